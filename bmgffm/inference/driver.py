@@ -1,0 +1,223 @@
+"""The chain driver: runs any kernel's chains in parallel threads, in compiled chunks."""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+from tqdm.std import tqdm
+
+from bmgffm.errors import check_count
+
+__all__ = ["Draws", "Kernel", "Plan", "Run", "extend", "sample"]
+
+Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
+
+CHUNK_DRAWS = 100  # the most draws of one compiled call
+CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
+MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
+GROWTH = 1.5  # of an open-ended run, between checks
+
+
+class Kernel(NamedTuple):
+    """A sampler as pure functions. Equal kernels share compiled code, so define them once.
+
+    `step(key, state, data, warmth)` returns the next state. `warmth` is the finished fraction of
+    the warm-up, and at 1 the step must be exact. `record(state, data)` returns what to keep.
+    """
+
+    step: Callable[[Array, Any, Any, Array], Any]
+    record: Callable[[Any, Any], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long to sample. Without `draws`, from `least` sweeps a chain up to `most`."""
+
+    seed: int = 0
+    chains: int = 4
+    warmup: int = 300
+    draws: int | None = None
+    least: int = 400
+    most: int = 20_000
+
+    def __post_init__(self) -> None:
+        check_count("seed", self.seed, 0)
+        check_count("chains", self.chains, 1, 256)
+        check_count("warmup", self.warmup, 0)
+        if self.draws is not None:
+            check_count("draws", self.draws, 1)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The draws so far, and all that is needed to go on.
+
+    `sweeps` counts each chain's sweeps, warm-up included. `kept` numbers the sweeps in `draws`.
+    """
+
+    plan: Plan
+    states: list[Any]
+    draws: Draws
+    kept: NDArray[np.int64]
+    sweeps: int = 0
+    thin: int = 1
+    stop: Literal["draws", "settled", "cap", "interrupt"] = "draws"
+
+
+def sample(
+    kernel: Kernel,
+    data: Any,
+    start: Callable[[np.random.Generator, int], Any],
+    plan: Plan,
+    *,
+    settled: Callable[[Draws], bool],
+    progress: bool | None = None,
+) -> Run:
+    """Warm up and sample, in float64. The same plan gives the same draws.
+
+    Parameters
+    ----------
+    kernel, data
+        The sampler, and the tree of arrays that it conditions on.
+    start
+        Gives a chain's first state, from a generator of its own and the chain's number. The
+        state's dtypes must be those that `kernel.step` returns, or it compiles twice.
+    plan
+        The seed and lengths.
+    settled
+        Without `plan.draws`, sampling goes on until this accepts the draws. As such a run grows,
+        its first quarter counts as warm-up.
+    progress
+        Whether to show a bar. By default, in terminals and notebooks.
+
+    Returns
+    -------
+    Run
+        After an interrupt, with the draws so far. An interrupt during warm-up is raised again.
+    """
+    states = [start(np.random.default_rng([plan.seed, c]), c) for c in range(plan.chains)]
+    with _Runner(kernel, data, Run(plan, states, {}, np.empty(0, int)), progress) as runner:
+        runner.advance(plan.warmup + (plan.draws or min(plan.least, plan.most)))
+        while plan.draws is None:
+            run = runner.gather()
+            length = run.sweeps - plan.warmup
+            done = settled(run.draws)
+            if done or length >= plan.most:
+                runner.run = replace(run, stop="settled" if done else "cap")
+                break
+            target = plan.warmup + min(int(length * GROWTH) + 1, plan.most)
+            runner.advance(target, discard=max(plan.warmup, target // 4))
+    return runner.run
+
+
+def extend(kernel: Kernel, data: Any, run: Run, draws: int, *, progress: bool | None = None) -> Run:
+    """Add `draws` draws to each chain: those that an unbroken run would have made."""
+    check_count("draws", draws, 1)
+    with _Runner(kernel, data, replace(run, stop="draws"), progress) as runner:
+        runner.advance((run.sweeps // run.thin + draws) * run.thin)
+    return runner.run
+
+
+class _Runner:
+    """Advances all chains in step, so that `run` is whole whenever an interrupt comes."""
+
+    def __init__(self, kernel: Kernel, data: Any, run: Run, progress: bool | None) -> None:
+        self.kernel, self.run = kernel, run
+        with jax.enable_x64(True):
+            self.data = jax.device_put(data)
+        self.pending: list[tuple[Run, Draws, NDArray[np.int64]]] = []
+        self.chunk = 2  # sweeps; adapts to the time that they take
+        self.threads = ThreadPoolExecutor(run.plan.chains)
+        self.bar = tqdm(desc="Sampling", unit="sweep", leave=False, disable=_hide_bar(progress))
+
+    def __enter__(self) -> "_Runner":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        self.bar.close()
+        self.threads.shutdown(cancel_futures=True)
+        self.gather()
+        if kind is KeyboardInterrupt and self.run.kept.size:
+            self.run = replace(self.run, stop="interrupt")
+            return True
+        return False
+
+    def advance(self, target: int, discard: int | None = None) -> None:
+        """Run to sweep `target`. With `discard`, keep few enough draws, all after that sweep."""
+        run = self.run
+        if discard is not None:
+            thin = run.thin
+            while (target - discard) // thin > MOST_KEPT:
+                thin *= 2
+            keep = (run.kept > discard) & (run.kept % thin == 0)
+            draws = {name: x[:, keep] for name, x in run.draws.items()}
+            self.run = run = replace(run, draws=draws, kept=run.kept[keep], thin=thin)
+        self.bar.total = target
+        while run.sweeps < target:
+            began = time.perf_counter()
+            last = min(target, run.sweeps + min(self.chunk, CHUNK_DRAWS * run.thin))
+            states, records = zip(
+                *self.threads.map(partial(self._chunk, run, last), range(run.plan.chains)),
+                strict=True,
+            )
+            kept = np.arange(run.sweeps // run.thin + 1, last // run.thin + 1) * run.thin
+            rows = np.flatnonzero(kept > run.plan.warmup)
+            draws = {name: np.stack([r[name][rows] for r in records]) for name in records[0]}
+            speed = (last - run.sweeps) / (time.perf_counter() - began)
+            self.chunk = max(2, int(speed * CHUNK_SECONDS))
+            run = replace(run, states=list(states), sweeps=last)
+            self.pending.append((run, draws, kept[rows]))
+            self.bar.update(last - self.bar.n)
+
+    def gather(self) -> Run:
+        """Join the finished chunks onto `run`."""
+        if self.pending:
+            runs, parts, kept = zip(*self.pending, strict=True)
+            parts = (self.run.draws, *parts) if self.run.draws else parts
+            draws = {name: np.concatenate([p[name] for p in parts], axis=1) for name in parts[0]}
+            joined = replace(runs[-1], draws=draws, kept=np.concatenate([self.run.kept, *kept]))
+            self.run, self.pending = joined, []
+        return self.run
+
+    def _chunk(self, run: Run, last: int, chain: int) -> tuple[Any, Draws]:
+        seed = np.random.SeedSequence(run.plan.seed, spawn_key=(chain,)).generate_state(2)
+        counts = np.array([run.sweeps, last, run.thin, run.plan.warmup])
+        with jax.enable_x64(True):
+            return jax.device_get(_sweeps(self.kernel, seed, run.states[chain], self.data, counts))
+
+
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1})
+def _sweeps(
+    kernel: Kernel, seed: Array, state: Any, data: Any, counts: Array
+) -> tuple[Any, dict[str, Array]]:
+    """Run from one sweep number to another. Keys follow the number, so chunking changes nothing."""
+    first, last, thin, warmup = counts
+    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+
+    def sweep(done: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, records = carry
+        warmth = jnp.minimum(1.0, (done + 1) / jnp.maximum(warmup, 1))
+        state = kernel.step(jax.random.fold_in(key, done), state, data, warmth)
+        row = done // thin - first // thin  # the last sweep to write a row is the one kept
+        fresh = kernel.record(state, data)
+        return state, {name: records[name].at[row].set(x) for name, x in fresh.items()}
+
+    shapes = jax.eval_shape(kernel.record, state, data)
+    empty = {name: jnp.zeros((CHUNK_DRAWS + 1, *x.shape), x.dtype) for name, x in shapes.items()}
+    return lax.fori_loop(first, last, sweep, (state, empty))
+
+
+def _hide_bar(progress: bool | None) -> bool | None:
+    """tqdm's `disable`, whose None shows the bar in terminals alone."""
+    if progress is None:
+        return False if "ipykernel" in sys.modules else None
+    return not progress

@@ -1,0 +1,1 @@
+"""Diagnostics, alignment, spectra and prediction: what the draws mean."""

@@ -7,10 +7,18 @@ from bmgffm.errors import DataError
 
 if TYPE_CHECKING:
     from bmgffm.factors import fit_factors as fit_factors
+    from bmgffm.selection import pseudo_check as pseudo_check
+    from bmgffm.selection import select_covariates as select_covariates
+    from bmgffm.selection import select_penalized as select_penalized
+    from bmgffm.simulation import simulate as simulate
 
 # Where each public name lives. They load on first use, since JAX and ArviZ are slow to import.
 _HOMES = {
     "fit_factors": "factors",
+    "pseudo_check": "selection",
+    "select_covariates": "selection",
+    "select_penalized": "selection",
+    "simulate": "simulation",
 }
 _SUBPACKAGES = ("datasets", "inference", "models", "postprocess")
 

@@ -38,6 +38,16 @@ def _factors(**options: Any) -> Any:
     return bmgffm.fit_factors(**options)
 
 
+def _select(penalty: str | None = None, pseudo: int | None = None, **options: Any) -> Any:
+    if penalty:
+        if unused := {"chains", "draws", "warmup", "max_sweeps", "between", "errors"} & {*options}:
+            raise DataError(f"--{min(unused).replace('_', '-')} does not go with --penalty.")
+        options["penalty"] = penalty
+    if pseudo is not None:
+        return bmgffm.pseudo_check(count=pseudo, **options)
+    return bmgffm.select_penalized(**options) if penalty else bmgffm.select_covariates(**options)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bmgffm",
@@ -68,5 +78,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     factors.add_argument("--value", help="the column of values")
     factors.add_argument("--group", help="the column of groups (one group)")
+    factors.add_argument(
+        "--replicates", action="store_true", help="repeated times are repeated measurements"
+    )
+    factors.add_argument("--max-sweeps", type=int, help="the cap on a chain's sampling")
     factors.set_defaults(command=_factors)
+
+    select = commands.add_parser(
+        "select", parents=[table, sampling], help="find which covariates explain a response"
+    )
+    switch = argparse.BooleanOptionalAction
+    select.add_argument("--response", help="the column of responses")
+    select.add_argument("--covariates", nargs="+", help="the candidates (other numeric columns)")
+    select.add_argument(
+        "--penalty", choices=["lasso", "scad", "mcp"], help="use the penalised selector (Bayesian)"
+    )
+    select.add_argument("--linear", action="store_true", help="allow linear effects only")
+    select.add_argument("--between", action=switch, help="allow between-curve effects (yes)")
+    select.add_argument("--errors", choices=["correlated", "independent"], help="(correlated)")
+    select.add_argument("--denoise", action=switch, help="denoise covariates (judged for each)")
+    select.add_argument("--pseudo", type=int, metavar="N", help="check with N pseudo-covariates")
+    select.add_argument("--max-sweeps", type=int, help="the cap on a chain's sampling")
+    select.set_defaults(command=_select)
     return parser

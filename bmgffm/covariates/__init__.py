@@ -1,0 +1,1 @@
+"""From a table of covariates to the designs of a concurrent regression."""

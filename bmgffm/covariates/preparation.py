@@ -1,0 +1,261 @@
+"""Denoising, centring and scaling of covariates: learnt once, then applied to any table."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmgffm.bases import bsplines, quantile_knots, smoothest_first
+from bmgffm.covariates import fpca
+from bmgffm.covariates.kinds import Kind, detail_matters, evident_kind, fences, tame
+from bmgffm.covariates.rows import Columns, Rows
+from bmgffm.errors import DataError, listing
+
+__all__ = ["FUNCTIONS", "Preparation", "Prepared", "correlations", "prepare", "warn_beyond"]
+
+Array = NDArray[np.float64]
+
+FUNCTIONS = 10  # splines that hold a smooth covariate, and the smooth part of an error curve
+LEAST_SMOOTH_SHARE = 0.3  # of a covariate's variance; with less, denoising would erase it
+LEAST_OWN_SHARE = 1e-5  # of its variance; with less, a covariate is the same for all curves
+SCALE_FLOOR = 0.01  # of the average variance, added where the curves nearly meet
+
+
+class Prepared(NamedTuple):
+    """Standardised covariates z (covariate, row), and each curve's average (covariate, curve)."""
+
+    values: Array
+    levels: Array
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What was learnt of each covariate. All arrays but the first two start with that dimension.
+
+    With v = (x − origin) / unit, the standardised value is z = (v̂ − φ(t)'centre) / s(t), where
+    s(t)² = φ(t)'·variance·φ(t) and v̂ is v, denoised or with its gaps filled.
+    """
+
+    knots: Array  # of φ, in the user's time
+    average: Array  # of φ over the training times
+    kind: NDArray[np.str_]
+    binary: NDArray[np.bool_]
+    limits: Array  # beyond which a value is wild, in the user's units
+    origin: Array
+    unit: Array
+    mean: Array  # this and the next two are `fpca.Components`
+    root: Array
+    noise: Array
+    centre: Array
+    variance: Array
+
+    def basis(self, time: Array) -> Array:
+        """φ(t), (time, function): orthonormal splines, smoothest first."""
+        return _basis(time, self.knots)
+
+    def apply(self, rows: Rows) -> Prepared:
+        """Standardise a table's covariates. Each curve is denoised from its own rows."""
+        basis = self.basis(rows.time)
+        everywhere = fpca.sampling(basis, rows.curve, np.full(rows.time.size, True))
+        values, levels = np.empty(rows.values.shape), np.zeros((self.kind.size, rows.ids.size))
+        for j, kind in enumerate(self.kind):
+            tamed = tame(rows.values[j], self.limits[j], rows.curve, kind == "smooth")
+            v = (tamed - self.origin[j]) / self.unit[j]
+            where = _where(everywhere, v)
+            components = fpca.Components(self.mean[j], self.root[j], self.noise[j])
+            scores = fpca.expected_scores(where, v, components)
+            values[j] = (_complete(kind, v, where, scores, basis, rows.time)) - basis @ self.centre[
+                j
+            ]
+            values[j] /= _sd(basis, self.variance[j])
+            if kind in ("smooth", "raw"):
+                typical_sd = np.sqrt(np.trace(self.variance[j]))
+                levels[j] = (scores - self.mean[j]) @ self.average / typical_sd
+        return Prepared(values, levels)
+
+    def moments(self, j: int, time: Array) -> tuple[Array, Array]:
+        """The centre and scale of covariate `j` at each time, in the user's units."""
+        basis = self.basis(time)
+        centre = self.origin[j] + self.unit[j] * (basis @ self.centre[j])
+        return centre, self.unit[j] * _sd(basis, self.variance[j])
+
+    def standardize(self, j: int, x: Array, time: Array) -> Array:
+        """z for exact values `x` of covariate `j`, as (x, time)."""
+        centre, scale = self.moments(j, time)
+        return (np.clip(x, *self.limits[j])[:, None] - centre) / scale
+
+
+def prepare(
+    rows: Rows, columns: Columns, denoise: bool | Collection[str] | None, variance: float = 1.0
+) -> tuple[Preparation, list[str]]:
+    """Learn each covariate's preparation. Returns it, and notes on whatever was unusual.
+
+    Parameters
+    ----------
+    rows, columns
+        The training table.
+    denoise
+        True or False for all covariates, or the names of those to denoise. By default, those that
+        are mostly smooth, unless the response follows the detail that would be lost.
+    variance
+        The share of a covariate's smooth variance that its principal components keep.
+    """
+    wishes = _wishes(denoise, columns)
+    knots = quantile_knots(rows.time, FUNCTIONS)
+    everywhere = fpca.sampling(_basis(rows.time, knots), rows.curve, np.full(rows.time.size, True))
+    response = _response_parts(rows, everywhere)
+    learnt = [
+        _learn(x, wish, variance, rows, everywhere, response)
+        for x, wish in zip(rows.values, wishes, strict=True)
+    ]
+    stacked = {field: np.array([one[field] for one in learnt]) for field in learnt[0]}
+    preparation = Preparation(knots, everywhere.basis.mean(0), **stacked)
+    return preparation, [
+        *warn_beyond(preparation, rows, columns),
+        *_notes(preparation, rows, columns),
+    ]
+
+
+def correlations(z: Array) -> Array:
+    """The correlations of standardised covariates (covariate, row), about their mean curves."""
+    z = z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
+    return z @ z.T
+
+
+def warn_beyond(preparation: Preparation, rows: Rows, columns: Columns) -> list[str]:
+    """Warn of values far outside a covariate's range, and return the warning."""
+    low, high = preparation.limits.T[..., None]
+    counts = np.sum((rows.values < low) | (rows.values > high), axis=1)
+    if not counts.any():
+        return []
+    found = listing(f"{columns.covariates[j]} ({counts[j]})" for j in np.flatnonzero(counts))
+    note = (
+        f"Some values lie far outside their covariate's range: {found}. They are pulled in to a "
+        "limit, or treated as gaps where they stand alone in a smooth curve. Check them."
+    )
+    warnings.warn(note, stacklevel=4)
+    return [note]
+
+
+def _learn(
+    x: Array,
+    wish: bool | None,
+    kept_variance: float,
+    rows: Rows,
+    everywhere: fpca.Sampling,
+    response: tuple[Array, Array],
+) -> dict[str, object]:
+    """One covariate's entries of a `Preparation`."""
+    limits = fences(x)
+    tamed = tame(x, limits, rows.curve, smooth=True)
+    origin, unit = np.nanmean(tamed), np.nanstd(tamed)
+    v, basis = (tamed - origin) / unit, everywhere.basis
+    where = _where(everywhere, v)
+    components = fpca.learn(where, v, kept_variance)
+    scores = fpca.expected_scores(where, v, components)
+    smooth_variance = components.root @ components.root.T
+    smooth_size = np.mean(_sd(basis, smooth_variance) ** 2)
+    constant = np.zeros((FUNCTIONS, FUNCTIONS))
+    constant[0, 0] = 1.0  # since φ starts with the function 1
+
+    def standardized(kind: Kind) -> tuple[Array, Array, Array]:
+        centre, variance = components.mean, smooth_variance + SCALE_FLOOR * smooth_size * constant
+        if kind == "raw":
+            variance = constant if binary else variance + components.noise * constant
+        elif kind != "smooth":
+            centre, variance = np.zeros(FUNCTIONS), constant
+        z = _complete(kind, v, where, scores, basis, rows.time) - basis @ centre
+        z /= _sd(basis, variance)
+        size = max(float(np.mean(z**2)), 1e-12)
+        return z / np.sqrt(size), centre, variance * size
+
+    binary = np.unique(x[(x >= limits[0]) & (x <= limits[1])]).size <= 2
+    kind = evident_kind(v, rows.curve, rows.time)
+    if kind is None and smooth_size + components.noise < LEAST_OWN_SHARE:
+        kind = "common"
+    if kind is None and wish is None:
+        both = rows.answered & ~np.isnan(v)
+        wish = smooth_size > LEAST_SMOOTH_SHARE * (smooth_size + components.noise)
+        if wish and both.any():
+            raw, smooth = standardized("raw")[0], standardized("smooth")[0]
+            time = (rows.time - rows.time.min()) / np.ptp(rows.time)
+            wish = not detail_matters(*(a[both] for a in (raw, smooth, *response, time)))
+    kind = kind or ("smooth" if wish else "raw")
+    _, centre, variance = standardized(kind)
+    return {
+        "kind": kind,
+        "binary": binary,
+        "limits": limits,
+        "origin": origin,
+        "unit": unit,
+        **components._asdict(),
+        "centre": centre,
+        "variance": variance,
+    }
+
+
+def _complete(
+    kind: str, v: Array, where: fpca.Sampling, scores: Array, basis: Array, time: Array
+) -> Array:
+    """The value to use in each row: denoised if the covariate is smooth, else as given."""
+    gaps = np.isnan(v)
+    if kind == "curve":
+        filling = (where.sums @ np.nan_to_num(v) / np.maximum(where.counts, 1))[where.curve]
+    elif kind == "common" and not gaps.all():
+        times, first = np.unique(time[~gaps], return_index=True)
+        filling = np.interp(time, times, v[~gaps][first])
+    else:
+        filling = np.einsum("na,na->n", basis, scores[where.curve])
+    return np.where(gaps | (kind == "smooth"), filling, v)
+
+
+def _response_parts(rows: Rows, everywhere: fpca.Sampling) -> tuple[Array, Array]:
+    """The response about its mean curve, and what is left after each curve's smooth trend."""
+    y = np.clip(rows.response, *fences(rows.response))
+    y = (y - np.nanmean(y)) / np.nanstd(y)
+    where = _where(everywhere, y)
+    components = fpca.learn(where, y)
+    scores = fpca.expected_scores(where, y, components)
+    detail = y - _complete("smooth", y, where, scores, everywhere.basis, rows.time)
+    _, at = np.unique(rows.time, return_inverse=True)
+    counts = np.bincount(at, rows.answered)
+    shared = np.bincount(at, np.nan_to_num(detail)) / np.maximum(counts, 1) * (counts >= 5)
+    return y - everywhere.basis @ components.mean - shared[at], detail - shared[at]
+
+
+def _wishes(denoise: bool | Collection[str] | None, columns: Columns) -> list[bool | None]:
+    if denoise is None or isinstance(denoise, bool):
+        return [denoise] * len(columns.covariates)
+    if not isinstance(denoise, Collection):
+        raise DataError(f"denoise must be True, False or a list of covariates, not {denoise!r}.")
+    chosen = {
+        columns.position(name) for name in ([denoise] if isinstance(denoise, str) else denoise)
+    }
+    return [j in chosen for j in range(len(columns.covariates))]
+
+
+def _notes(preparation: Preparation, rows: Rows, columns: Columns) -> Iterator[str]:
+    names = np.array(columns.covariates, dtype=object)
+    if (common := preparation.kind == "common").any():
+        yield (
+            "These covariates are the same for all curves, so only their sharp changes can be "
+            f"told from the mean curve: {listing(names[common])}."
+        )
+    if (gappy := np.isnan(rows.values[:, rows.answered]).any(axis=1)).any():
+        yield f"Gaps in these covariates are filled with expected values: {listing(names[gappy])}."
+
+
+def _where(everywhere: fpca.Sampling, values: Array) -> fpca.Sampling:
+    seen = ~np.isnan(values)
+    return everywhere if seen.all() else fpca.sampling(everywhere.basis, everywhere.curve, seen)
+
+
+def _basis(time: Array, knots: Array) -> Array:
+    return bsplines(time, knots) @ smoothest_first(knots)[0]
+
+
+def _sd(basis: Array, covariance: Array) -> Array:
+    return np.sqrt(np.maximum(np.einsum("na,na->n", basis @ covariance, basis), 1e-300))

@@ -1,0 +1,127 @@
+"""The bases of the Bayesian model: P-splines rewritten so that their coefficients are iid normal.
+
+A covariate's block has one column for each chosen product of a *feature* (a function of the
+covariate) and a function of time. Only the two factors are stored, never the block itself.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmgffm.bases import bsplines, even_knots, quantile_knots, smoothest_first
+from bmgffm.covariates.preparation import Prepared
+
+__all__ = [
+    "BETWEEN",
+    "COLUMNS",
+    "FEATURE",
+    "FEATURES",
+    "NONLINEAR",
+    "TIME_FUNCTION",
+    "TIME_FUNCTIONS",
+    "SurfaceBasis",
+    "block",
+    "bulk",
+    "learn_surfaces",
+]
+
+Array = NDArray[np.float64]
+
+TIME_FUNCTIONS = 8
+COVARIATE_SPLINES = 10
+
+# How many functions of time multiply each feature: z and six curved functions of it, then the
+# curve's level and three curved functions of that. Products of smaller prior variance are left out.
+_WITHIN, _BETWEEN = (8, 8, 7, 5, 4, 3, 3), (4, 3, 1, 1)
+FEATURES = len(_WITHIN) + len(_BETWEEN)
+FEATURE = np.repeat(np.arange(FEATURES), _WITHIN + _BETWEEN)  # of each column
+TIME_FUNCTION = np.concatenate([np.arange(count) for count in _WITHIN + _BETWEEN])
+COLUMNS = FEATURE.size
+BETWEEN = len(_WITHIN) <= FEATURE
+NONLINEAR = ~np.isin(FEATURE, [0, len(_WITHIN)])
+
+
+@dataclass(frozen=True)
+class SurfaceBasis:
+    """The bases of time, and of each covariate's values (part 0) and levels (part 1)."""
+
+    time_knots: Array
+    mean_knots: Array
+    bounds: Array  # (covariate, part, 2): beyond these, only the linear feature changes
+    curvature: Array  # (covariate, part, spline, feature): from B-splines to curved features
+    carry: Array  # (covariate,) the expected level of a curve, per unit of z
+
+    def time(self, time: Array) -> Array:
+        """T(t), (function, time): a constant, a line and a smooth rest, each of variance 1/3."""
+        return _penalised(time, self.time_knots) / np.sqrt(3)
+
+    def mean(self, time: Array) -> Array:
+        """The basis of the mean curve, (column, time), in the same form."""
+        return _penalised(time, self.mean_knots)
+
+    def features(self, j: int, z: Array, level: Array) -> Array:
+        """The features of covariate `j`, (feature, row), from each row's z and curve level."""
+        parts = []
+        for part, (x, count) in enumerate([(z, len(_WITHIN)), (level, len(_BETWEEN))]):
+            splines = bsplines(x, _knots(self.bounds[j, part]))
+            parts += [x[None], (splines @ self.curvature[j, part, :, : count - 1]).T]
+        return np.concatenate(parts)
+
+
+def block(features: Array, time: Array) -> Array:
+    """A covariate's columns (column, row), from its features and T(t). NumPy or JAX."""
+    return features[FEATURE] * time[TIME_FUNCTION]
+
+
+def bulk(x: Array) -> Array:
+    """The range that a covariate's splines cover: all but 1% of its values, if that is a range."""
+    for tail in (0.005, 0.0):
+        bounds = np.quantile(x, [tail, 1 - tail])
+        if np.ptp(bounds) > 1e-6:
+            return bounds
+    return np.array([-1.0, 1.0])
+
+
+def learn_surfaces(
+    prepared: Prepared, curve: NDArray[np.intp], time: Array, binary: NDArray[np.bool_]
+) -> SurfaceBasis:
+    """Fit the bases to the training rows."""
+    bounds = np.empty((binary.size, 2, 2))
+    curvature = np.empty((binary.size, 2, COVARIATE_SPLINES, len(_WITHIN) - 1))
+    carry = np.empty(binary.size)
+    for j, (z, level) in enumerate(zip(*prepared, strict=True)):
+        for part, x in enumerate([z, level]):
+            bounds[j, part] = bulk(x)
+            curvature[j, part] = 0.0 if binary[j] else _curvature(x, bounds[j, part])
+        carry[j] = z @ level[curve] / max(z @ z, 1e-300)
+    knots = quantile_knots(time, TIME_FUNCTIONS), quantile_knots(time, COLUMNS)
+    return SurfaceBasis(*knots, bounds, curvature, carry)
+
+
+def _knots(bounds: Array) -> Array:
+    return even_knots(bounds[0], bounds[1], COVARIATE_SPLINES)
+
+
+def _iid_form(knots: Array) -> Array:
+    """From B-splines to a constant, a line, and rougher functions whose variances sum to 1."""
+    transform, costs = smoothest_first(knots)
+    variances = 1 / costs[2:]
+    return transform * np.sqrt(np.r_[1, 1, variances / variances.sum()])
+
+
+def _penalised(time: Array, knots: Array) -> Array:
+    return (bsplines(time, knots) @ _iid_form(knots)).T
+
+
+def _curvature(x: Array, bounds: Array) -> Array:
+    """From B-splines to features orthogonal over `x` to 1, x and each other, as variable as x."""
+    knots = _knots(bounds)
+    splines, form = bsplines(x, knots), _iid_form(knots)
+    lines, rough = form[:, :2], form[:, 2:]
+    rough = rough - lines @ np.linalg.lstsq(splines @ lines, splines @ rough)[0]
+    curved = splines @ rough
+    sizes, directions = np.linalg.eigh(curved.T @ curved / x.size)
+    kept = rough @ directions[:, : -len(_WITHIN) : -1]
+    kept *= np.where(kept[0] < 0, -1, 1)
+    return kept * x.std() / np.sqrt(sizes.sum()) if sizes.sum() > 1e-10 else 0 * kept

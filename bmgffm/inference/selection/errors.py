@@ -1,0 +1,150 @@
+"""The error process: its Gibbs update given the residuals, and the whitening that it implies.
+
+Curve i has covariance c_i (Φ_i Ψ Φ_i' + D_i). With Q_i = Ψ⁻¹ + Φ_i' D_i⁻¹ Φ_i = L_i L_i', its
+inverse is (D_i⁻¹ − D_i⁻¹ Φ_i Q_i⁻¹ Φ_i' D_i⁻¹) / c_i, so only Q_i is ever factored.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.ops import segment_sum
+from jax.scipy.special import gammaln
+
+from bmgffm.inference.random import chi_square, choose, normals, uniforms
+from bmgffm.inference.selection.layout import SEGMENT, Packed
+
+__all__ = ["Errors", "Whitening", "curve_log_likelihood", "update_errors", "whitening"]
+
+
+class Errors(NamedTuple):
+    """The parameters of the error process."""
+
+    precision: Array  # Ψ⁻¹
+    mixing: Array  # (function,) a, which makes the prior of Ψ half-t
+    noise: Array  # (bin,) the variances in D
+    dof: Array  # ν
+    spread: Array  # (curve,) c
+
+
+class Whitening(NamedTuple):
+    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i), where B is A with its rows times `weight`."""
+
+    weight: Array  # (segment, slot)
+    smoother: Array  # (segment, function, slot): H
+
+
+class _Projection(NamedTuple):
+    root: Array  # (curve, function, function): L
+    half: Array  # (curve, function, 1): L⁻¹Φ'D⁻¹e
+    distance: Array  # (curve,) e'(ΦΨΦ' + D)⁻¹e
+
+
+def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> Errors:
+    """Draw ν and c with the scores integrated out, the scores, then D, Ψ and a; then rescale."""
+    normal_key, uniform_key, chi_key = jax.random.split(key, 3)
+    real, functions = data.curve_rows > 0, errors.mixing.size
+    score_noise, lower = normals(normal_key, (real.size, functions, 1), (functions, functions))
+    dof_uniform, accept_uniform = uniforms(uniform_key, (), ())
+    root, half, distance = _project(errors, residual, data)
+
+    fit = _log_student(distance, data.dofs[:, None], data.curve_rows).sum(axis=1)
+    dof = data.dofs[choose(dof_uniform, fit)]
+    dofs = [
+        dof + data.curve_rows,
+        2 * data.noise_shape + data.bin_rows,
+        functions + 1.0 + real.sum() - jnp.arange(functions),
+        jnp.full(functions, functions + 2.0),
+        dof * real.sum(keepdims=True),
+    ]
+    ends = [sum(x.size for x in dofs[:k]) for k in range(1, len(dofs))]
+    for_spread, for_noise, for_precision, for_mixing, for_scale = jnp.split(
+        chi_square(chi_key, jnp.concatenate(dofs)), ends
+    )
+    spread = jnp.where(real, (dof + distance) / for_spread, 1.0)
+
+    noisy = half + jnp.sqrt(spread)[:, None, None] * score_noise
+    scores = lax.linalg.triangular_solve(root, noisy, left_side=True, lower=True, transpose_a=True)
+    scores = scores[..., 0] * real[:, None]
+
+    white = residual.reshape(-1, SEGMENT) - jnp.sum(data.error_basis * scores[data.curve, None], -1)
+    squares = (white**2 / spread[data.curve, None]).ravel()
+    noise = (2 * data.noise_rate + segment_sum(squares, data.noise_bin, for_noise.size)) / for_noise
+
+    scatter = jnp.diag(4 / errors.mixing) + scores.T @ (scores / spread[:, None])
+    bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
+    factor = lax.linalg.triangular_solve(
+        _cholesky(scatter), bartlett, left_side=True, lower=True, transpose_a=True
+    )
+    precision = factor @ factor.T
+    mixing = 2 * (2 * jnp.diag(precision) + data.error_scale**-2) / for_mixing
+
+    scale = for_scale[0] / (dof * jnp.sum(real / spread))
+    return _rescale(accept_uniform, scale, Errors(precision, mixing, noise, dof, spread), data)
+
+
+def whitening(errors: Errors, data: Packed) -> Whitening:
+    """Σ⁻¹ in the form that Gram matrices need."""
+    weight = _noise_weight(errors, data)
+    basis = data.error_basis * weight[..., None]
+    root = _cholesky(errors.precision + _curve_grams(basis, data))
+    identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
+    inverse = lax.linalg.triangular_solve(root, identity, left_side=True, lower=True)
+    smoother = jnp.einsum("sab,snb->san", inverse[data.curve], basis)
+    return Whitening(weight * lax.rsqrt(errors.spread)[data.curve, None], smoother)
+
+
+def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array:
+    """The log density of each curve, with its scores and c integrated out: a multivariate t."""
+    root, _, distance = _project(errors, residual, data)
+    log_noise = jnp.append(jnp.log(errors.noise), 0.0)[data.noise_bin].reshape(-1, SEGMENT)
+    log_determinant = (
+        segment_sum(log_noise.sum(axis=1), data.curve, distance.size)
+        + 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+        - 2 * jnp.log(jnp.diag(_cholesky(errors.precision))).sum()
+    )
+    return _log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
+
+
+def _rescale(uniform: Array, scale: Array, errors: Errors, data: Packed) -> Errors:
+    """Move a common factor from c into Ψ and D. The likelihood cannot tell, so Gibbs is slow here.
+
+    `scale` is drawn from what the prior of c says of the factor; the other priors accept or refuse.
+    """
+    noise = -data.noise_shape * jnp.log(scale) - data.noise_rate / errors.noise * (1 / scale - 1)
+    mixing = jnp.log(scale) / 2 - (scale - 1) / (errors.mixing * data.error_scale**2)
+    scale = jnp.where(jnp.log(uniform) < noise.sum() + mixing.sum(), scale, 1.0)
+    return Errors(
+        errors.precision / scale,
+        errors.mixing / scale,
+        errors.noise * scale,
+        errors.dof,
+        errors.spread / scale,
+    )
+
+
+def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
+    both = jnp.concatenate([data.error_basis, residual.reshape(-1, SEGMENT, 1)], axis=-1)
+    grams = _curve_grams(both * _noise_weight(errors, data)[..., None], data)
+    root = _cholesky(errors.precision + grams[:, :-1, :-1])
+    half = lax.linalg.triangular_solve(root, grams[:, :-1, -1:], left_side=True, lower=True)
+    return _Projection(root, half, jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0))
+
+
+def _log_student(distance: Array, dof: Array, rows: Array) -> Array:
+    constant = gammaln((dof + rows) / 2) - gammaln(dof / 2) - rows / 2 * jnp.log(jnp.pi * dof)
+    return constant - (dof + rows) / 2 * jnp.log1p(distance / dof)
+
+
+def _noise_weight(errors: Errors, data: Packed) -> Array:
+    return jnp.append(lax.rsqrt(errors.noise), 0.0)[data.noise_bin].reshape(-1, SEGMENT)
+
+
+def _curve_grams(columns: Array, data: Packed) -> Array:
+    grams = jnp.einsum("sna,snb->sab", columns, columns)
+    return segment_sum(grams, data.curve, data.curve_rows.size)
+
+
+def _cholesky(matrix: Array) -> Array:
+    return lax.linalg.cholesky(matrix, symmetrize_input=False)

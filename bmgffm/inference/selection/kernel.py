@@ -1,0 +1,76 @@
+"""One sweep of the selection sampler, its starting point, and what is kept of each draw."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bmgffm.covariates.surfaces import COLUMNS
+from bmgffm.inference.driver import Kernel
+from bmgffm.inference.selection.errors import Errors, update_errors, whitening
+from bmgffm.inference.selection.layout import Packed
+from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
+from bmgffm.models.concurrent import SIZES, VARIANTS
+
+__all__ = ["KERNEL", "State", "record", "start", "step"]
+
+
+class State(NamedTuple):
+    """All that a sweep needs from the last one."""
+
+    effects: Effects
+    errors: Errors
+
+
+def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
+    """No covariates, a rough mean curve, and errors of a random size near the response's own."""
+    blocks = len(data.features)
+    basis = np.concatenate(list(data.mean_basis), axis=1)
+    slab = np.zeros(blocks, int)
+    slab[0] = (SIZES - 3) * VARIANTS
+    coefficients = np.zeros((blocks, COLUMNS))
+    ridge = np.diag(data.slab_sd[0, slab[0]] ** -2)
+    coefficients[0] = np.linalg.solve(basis @ basis.T + ridge, basis @ data.response)
+    smooth, white = rng.uniform(0.1, 0.7, 2)
+    return State(
+        Effects(np.arange(blocks) == 0, slab, coefficients, np.ones(blocks)),  # type: ignore[arg-type]
+        Errors(
+            precision=np.diag(data.error_scale**-4 / smooth),  # type: ignore[arg-type]
+            mixing=data.error_scale**-2,
+            noise=np.full(data.bin_rows.size, white),  # type: ignore[arg-type]
+            dof=data.dofs[-1],
+            spread=np.ones(data.curve_rows.size),  # type: ignore[arg-type]
+        ),
+    )
+
+
+def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
+    """Update the error process, each block alone, then a pair of similar blocks."""
+    errors_key, singles_key, pair_key = jax.random.split(key, 3)
+    residual = residual_of(state.effects, data)
+    errors = update_errors(errors_key, state.errors, residual, data)
+    white = whitening(errors, data)
+    effects, residual = update_singles(
+        singles_key, state.effects, residual, white, data, warmth < 1
+    )
+    effects, _ = update_pair(pair_key, effects, residual, white, data)
+    return State(effects, errors)
+
+
+def record(state: State, data: Packed) -> dict[str, Array]:
+    """The model's parameters, without those of single curves. Covariates keep their padding."""
+    effects, errors = state
+    return {
+        "included": effects.included[1:].astype(jnp.int8),
+        "slab": effects.slab[1:].astype(jnp.int16),
+        "coefficients": effects.coefficients[1:].astype(jnp.float32),
+        "mean_coefficients": effects.coefficients[0],
+        "precision": errors.precision,
+        "noise": errors.noise,
+        "dof": errors.dof,
+    }
+
+
+KERNEL = Kernel(step, record)

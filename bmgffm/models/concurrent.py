@@ -1,0 +1,147 @@
+"""The spike-and-slab concurrent regression, as a NumPyro model.
+
+    y_i(t) = μ(t) + Σ_j γ_j Z_ij(t) θ_j + e_i(t),    e_i ~ N(0, c_i (Φ_i Ψ Φ_i' + D_i))
+
+This model is the specification: `bmgffm.inference.selection` samples exactly its posterior.
+"""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from numpy.typing import NDArray
+
+from bmgffm.covariates.surfaces import BETWEEN, COLUMNS, FEATURE, NONLINEAR, TIME_FUNCTION
+
+__all__ = [
+    "BETWEEN_RATIO",
+    "NOISE_BINS",
+    "NONLINEAR_SHARE",
+    "SIZES",
+    "VARIANTS",
+    "ConcurrentData",
+    "ConcurrentPrior",
+    "concurrent_model",
+    "default_prior",
+]
+
+Array = NDArray[np.float64]
+
+NOISE_BINS = 8
+
+# An included covariate has a *slab*: a size τ, and a variant, which is a nonlinear share w and a
+# ratio b of the between-curve to the within-curve effect. Slab s has size s // 12, variant s % 12.
+_SIZES = np.geomspace(0.03, 4.0, 12)
+_SHARES = {0.0: 1 / 2, 0.05: 1 / 6, 0.5: 1 / 6, 0.95: 1 / 6}
+_RATIOS = {0.0: 0.6, 1.0: 0.25, 3.0: 0.15}
+SIZES, VARIANTS = _SIZES.size, len(_SHARES) * len(_RATIOS)
+_SIZE, NONLINEAR_SHARE, BETWEEN_RATIO = np.array(list(product(_SIZES, _SHARES, _RATIOS))).T
+
+
+class ConcurrentData(NamedTuple):
+    """The rows that have a response, sorted by curve, with everything on a unit scale."""
+
+    response: Array  # (row,)
+    curve: NDArray[np.intp]  # (row,) numbered from 0 without holes
+    noise_bin: NDArray[np.intp]  # (row,) which variance of D a row has
+    mean_basis: Array  # (column, row)
+    time_basis: Array  # (function, row): T(t)
+    features: NDArray[np.float32]  # (covariate, feature, row)
+    error_basis: Array  # (row, function): φ(t), or zeros for independent errors
+
+
+class ConcurrentPrior(NamedTuple):
+    """The prior. Coefficients are independent normals, with the standard deviations of a slab."""
+
+    slab_sd: Array  # (slab, column)
+    slab_weights: Array  # (covariate, slab)
+    mean_sd: Array  # (slab, column): the mean curve has slabs too, for its smoothness
+    mean_weights: Array  # (slab,)
+    excluded: float  # the inclusion rate is Beta(1, excluded)
+    error_scale: Array  # (function,) of the half-t₂ priors on the square roots of Ψ's diagonal
+    noise_shape: float  # each variance of D is InverseGamma(shape, rate)
+    noise_rate: float
+    dofs: Array  # the equally likely values of ν; c_i is InverseGamma(ν/2, ν/2)
+
+
+def default_prior(
+    nonlinear: NDArray[np.bool_], between: NDArray[np.bool_], functions: int, mean_size: float = 1.0
+) -> ConcurrentPrior:
+    """The prior for a response whose curves vary about their mean with unit variance.
+
+    `nonlinear` and `between` say which covariates may have such parts, `functions` is the size of
+    φ, and `mean_size` is roughly how large the mean curve is.
+    """
+    share = np.where(NONLINEAR, NONLINEAR_SHARE[:, None], 1 - NONLINEAR_SHARE[:, None])
+    slab_sd = _SIZE[:, None] * np.sqrt(share) * np.where(BETWEEN, BETWEEN_RATIO[:, None], 1.0)
+    size_weights = np.exp(-0.5 * np.log(_SIZES / 0.3) ** 2)
+    weights = np.kron(size_weights, np.kron(list(_SHARES.values()), list(_RATIOS.values())))
+    weights = weights * (nonlinear[:, None] | (NONLINEAR_SHARE == 0))
+    weights = weights * (between[:, None] | (BETWEEN_RATIO == 0))
+
+    smoothness = np.geomspace(0.01, 100 * mean_size, SIZES).repeat(VARIANTS)
+    return ConcurrentPrior(
+        slab_sd=slab_sd,
+        slab_weights=weights / weights.sum(axis=1, keepdims=True),
+        mean_sd=np.where(np.arange(COLUMNS) < 2, 10.0 * mean_size, smoothness[:, None]),
+        mean_weights=(np.arange(SIZES * VARIANTS) % VARIANTS == 0) / SIZES,
+        excluded=float(nonlinear.size),
+        error_scale=1 / np.arange(1.0, functions + 1),
+        noise_shape=0.5,
+        noise_rate=1e-3,
+        dofs=np.array([3.0, 5.0, 8.0, 15.0, 30.0, 100.0]),
+    )
+
+
+def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: bool = True) -> None:
+    """The joint distribution. With `observed=False` it draws the response too."""
+    mean = _regression(data, prior)
+    curves, functions = int(np.max(data.curve)) + 1, prior.error_scale.size
+
+    mixing = numpyro.sample("mixing", dist.InverseGamma(0.5, prior.error_scale**-2).to_event(1))
+    precision = numpyro.sample("precision", dist.Wishart(functions + 1, jnp.diag(mixing / 4)))
+    with numpyro.plate("bins", NOISE_BINS):
+        noise = numpyro.sample("noise", dist.InverseGamma(prior.noise_shape, prior.noise_rate))
+    choice = numpyro.sample("dof_choice", dist.Categorical(logits=jnp.zeros(prior.dofs.size)))
+    dof = numpyro.deterministic("dof", jnp.asarray(prior.dofs)[choice])
+    with numpyro.plate("curves", curves):
+        spread = numpyro.sample("spread", dist.InverseGamma(dof / 2, dof / 2))
+        scores = numpyro.sample(
+            "scores",
+            dist.MultivariateNormal(0.0, precision_matrix=precision / spread[:, None, None]),
+        )
+
+    with numpyro.plate("rows", data.curve.size):
+        numpyro.sample(
+            "response",
+            dist.Normal(
+                mean + jnp.sum(data.error_basis * scores[data.curve], axis=1),
+                jnp.sqrt(spread[data.curve] * noise[data.noise_bin]),
+            ),
+            obs=data.response if observed else None,
+        )
+
+
+def _regression(data: ConcurrentData, prior: ConcurrentPrior) -> Any:
+    """μ(t) + Σ_j γ_j Z_j θ_j in each row."""
+    standard = dist.Normal().expand([COLUMNS]).to_event(1)
+    mean_slab = numpyro.sample("mean_slab", dist.Categorical(prior.mean_weights))
+    mean = numpyro.deterministic(
+        "mean_coefficients",
+        jnp.asarray(prior.mean_sd)[mean_slab] * numpyro.sample("mean_standard", standard),
+    )
+    rate = numpyro.sample("rate", dist.Beta(1.0, prior.excluded))
+    with numpyro.plate("covariates", len(data.features)):
+        included = numpyro.sample("included", dist.Bernoulli(rate))
+        slab = numpyro.sample("slab", dist.Categorical(prior.slab_weights))
+        sd = included[:, None] * jnp.asarray(prior.slab_sd)[slab]
+        coefficients = numpyro.deterministic(
+            "coefficients", sd * numpyro.sample("standard", standard)
+        )
+    effects = jnp.einsum(
+        "jc,jcn,cn->n", coefficients, data.features[:, FEATURE], data.time_basis[TIME_FUNCTION]
+    )
+    return numpyro.deterministic("mean", mean @ data.mean_basis + effects)

@@ -1,0 +1,91 @@
+"""From a training table to the data and prior of the concurrent model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmgffm.covariates.kinds import fences
+from bmgffm.covariates.preparation import FUNCTIONS, Preparation, Prepared
+from bmgffm.covariates.rows import Rows
+from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
+from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
+
+__all__ = ["Design", "learn_design"]
+
+Array = NDArray[np.float64]
+
+ROWS_A_BIN = 250
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that turns a table into the model's terms. The response is (y − origin) / unit."""
+
+    preparation: Preparation
+    surfaces: SurfaceBasis
+    origin: float
+    unit: float
+    mean_size: float  # of the mean curve, in `unit`s
+    bin_starts: Array  # the times at which the noise variance changes
+    nonlinear: NDArray[np.bool_]  # which covariates may have a nonlinear effect
+    between: NDArray[np.bool_]  # and which a between-curve effect
+    correlated: bool  # whether errors are, within a curve
+
+    def prior(self) -> ConcurrentPrior:
+        """The default prior."""
+        return default_prior(self.nonlinear, self.between, FUNCTIONS, self.mean_size)
+
+    def data(self, rows: Rows) -> ConcurrentData:
+        """The model's data for the rows that have a response."""
+        return self.terms(rows, self.preparation.apply(rows), rows.answered)
+
+    def terms(
+        self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
+    ) -> ConcurrentData:
+        """The model's terms for some rows of a prepared table."""
+        time, curve = rows.time[at], rows.curve[at]
+        features = np.empty((len(rows.values), FEATURES, time.size), np.float32)
+        for j, (z, level) in enumerate(zip(*prepared, strict=True)):
+            features[j] = self.surfaces.features(j, z[at], level[curve])
+        return ConcurrentData(
+            response=(rows.response[at] - self.origin) / self.unit,
+            curve=np.unique(curve, return_inverse=True)[1],
+            noise_bin=np.searchsorted(self.bin_starts, time, side="right"),
+            mean_basis=self.surfaces.mean(time),
+            time_basis=self.surfaces.time(time),
+            features=features,
+            error_basis=self.preparation.basis(time) * self.correlated,
+        )
+
+
+def learn_design(
+    rows: Rows, preparation: Preparation, *, linear: bool, between: bool, correlated: bool
+) -> Design:
+    """Fit the bases and the response's scale to the training rows."""
+    at = rows.answered
+    time, (values, levels) = rows.time[at], preparation.apply(rows)
+    surfaces = learn_surfaces(
+        Prepared(values[:, at], levels), rows.curve[at], time, preparation.binary
+    )
+
+    response = np.clip(rows.response[at], *fences(rows.response))
+    size = response.std()
+    standard = (response - response.mean()) / size
+    basis = surfaces.mean(time)[: max(2, time.size // 10)].T
+    about_mean = standard - basis @ np.linalg.lstsq(basis, standard)[0]
+    share = max(about_mean.std(), 1e-4)
+
+    bins = np.clip(time.size // ROWS_A_BIN, 1, NOISE_BINS)
+    starts = np.unique(np.quantile(time, np.arange(bins) / bins, method="lower"))[1:]
+    return Design(
+        preparation,
+        surfaces,
+        origin=float(response.mean()),
+        unit=float(size * share),
+        mean_size=float(1 / share),
+        bin_starts=starts,
+        nonlinear=np.asarray(surfaces.curvature[:, 0].any(axis=(1, 2)) & (not linear)),
+        between=np.asarray(levels.any(axis=1) & bool(between)),
+        correlated=correlated,
+    )

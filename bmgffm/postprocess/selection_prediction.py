@@ -1,0 +1,95 @@
+"""Effect surfaces, predictions and curve likelihoods from the draws of the selection sampler."""
+
+from statistics import NormalDist
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from bmgffm.covariates.rows import Rows
+from bmgffm.covariates.surfaces import BETWEEN, block
+from bmgffm.inference.driver import Draws
+from bmgffm.inference.selection import Packed
+from bmgffm.inference.selection.errors import Errors, curve_log_likelihood
+from bmgffm.inference.selection.moves import Effects, residual_of
+from bmgffm.models.concurrent_design import Design
+from bmgffm.postprocess.selection import pooled
+
+__all__ = ["PARTS", "Part", "effect_draws", "log_likelihood", "predict"]
+
+Array = NDArray[np.float64]
+Part = Literal["total", "within", "between"]
+
+PARTS = {"total": np.full(BETWEEN.size, True), "within": ~BETWEEN, "between": BETWEEN}
+BATCH = 2048  # rows
+SPREAD_DRAWS = 500  # about how many draws give the variance of a prediction
+
+
+def effect_draws(draws: Draws, design: Design, j: int, z: Array, time: Array, part: Part) -> Array:
+    """Draws (sample, x, time) of covariate `j`'s effect at standardised values z (x, time).
+
+    The between-curve part is taken at the level that is typical of a curve passing through z.
+    """
+    surfaces = design.surfaces
+    features = surfaces.features(j, z.ravel(), surfaces.carry[j] * z.ravel())
+    columns = block(features, np.tile(surfaces.time(time), len(z))) * PARTS[part][:, None]
+    return (pooled(draws["coefficients"][:, :, j]) @ (design.unit * columns)).reshape(-1, *z.shape)
+
+
+def predict(
+    draws: Draws, design: Design, rows: Rows, prob: float, noise: bool
+) -> tuple[Array, Array]:
+    """The posterior mean of each row's response, and the half-width of its band.
+
+    The half-widths for the regression function (taken as normal) and, with `noise`, for a new
+    curve's t-distributed error are added in squares.
+    """
+    mean, coefficients = pooled(draws["mean_coefficients"]), pooled(draws["coefficients"])
+    some = slice(None, None, max(1, len(mean) // SPREAD_DRAWS))
+    average, included = coefficients.mean(axis=0, dtype=float), pooled(draws["included"]) > 0
+    reach = stdtrit(pooled(draws["dof"]), (1 + prob) / 2) ** 2 / len(mean) * noise
+    smooth = np.tensordot(reach, np.linalg.inv(pooled(draws["precision"])), 1)
+    white = reach @ pooled(draws["noise"])
+
+    prepared = design.preparation.apply(rows)
+    estimate, square = np.empty((2, rows.time.size))
+    for first in range(0, rows.time.size, BATCH):
+        at = slice(first, first + BATCH)
+        terms = design.terms(rows, prepared, at)
+        estimate[at], samples = mean.mean(axis=0) @ terms.mean_basis, mean[some] @ terms.mean_basis
+        for j in np.flatnonzero(included.any(axis=0)):
+            columns, present = block(terms.features[j], terms.time_basis), included[some, j]
+            estimate[at] += average[j] @ columns
+            samples[present] += coefficients[some, j][present] @ columns
+        square[at] = (
+            NormalDist().inv_cdf((1 + prob) / 2) ** 2 * samples.var(axis=0)
+            + np.sum(terms.error_basis @ smooth * terms.error_basis, axis=1)
+            + white[terms.noise_bin]
+        )
+    return design.origin + design.unit * estimate, design.unit * np.sqrt(square)
+
+
+def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:
+    """The log density of each curve's response in the user's units, (chain, draw, curve)."""
+    rows = data.curve_rows[data.curve_rows > 0]
+    chains, length = draws["dof"].shape
+    result = np.empty((chains, length, rows.size))
+    with jax.enable_x64(True):
+        on_device = jax.device_put(data)
+        for at in np.ndindex(chains, length):
+            draw = {name: x[at] for name, x in draws.items()}
+            result[at] = np.asarray(_one_draw(draw, on_device))[: rows.size]
+    return result - rows * np.log(design.unit)
+
+
+@jax.jit
+def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
+    unused = jnp.empty(0)
+    included = jnp.append(True, draw["included"] > 0)
+    coefficients = jnp.vstack([draw["mean_coefficients"], draw["coefficients"]])
+    residual = residual_of(Effects(included, unused, coefficients, unused), data)
+    errors = Errors(draw["precision"], unused, draw["noise"], draw["dof"], unused)
+    return curve_log_likelihood(errors, residual, data)

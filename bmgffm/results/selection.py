@@ -1,0 +1,217 @@
+"""The result of `select_covariates`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from bmgffm.covariates.preparation import Preparation, correlations
+from bmgffm.covariates.rows import Columns, Rows
+from bmgffm.errors import DataError, check_probability, listing
+from bmgffm.inference.driver import Run, extend
+from bmgffm.inference.selection import KERNEL, pack
+from bmgffm.models.concurrent import ConcurrentData
+from bmgffm.models.concurrent_design import Design
+from bmgffm.postprocess import selection as summaries
+from bmgffm.postprocess import selection_prediction as prediction
+from bmgffm.postprocess.bands import band
+from bmgffm.results.base import SampledResult
+from bmgffm.results.concurrent import ConcurrentResult
+from bmgffm.tables import Table
+
+__all__ = ["Selection"]
+
+MOST_LIKELIHOODS = 20_000_000  # curves times draws; with more, `idata` leaves them out
+SHOWN = 10  # covariates in the text display
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection(ConcurrentResult, SampledResult):
+    """The posterior of a spike-and-slab concurrent regression.
+
+    Attributes
+    ----------
+    columns, rows
+        The training table's names and values.
+    design
+        The learnt preparation, bases and scales.
+    run
+        The draws and the chains' last states.
+    settings
+        The options of the call.
+    notes
+        Whatever was unusual in the data, in words.
+    """
+
+    columns: Columns
+    rows: Rows
+    design: Design
+    run: Run
+    settings: dict[str, Any]
+    notes: list[str]
+
+    _COUNTS: ClassVar[tuple[str, ...]] = summaries.COUNTS
+
+    @property
+    def selected(self) -> list[str]:
+        """The covariates that are more likely in than out.
+
+        Where near-duplicates share more than half between them, the likeliest is selected.
+        """
+        return self._names(summaries.median_model(self._included, self._correlation))
+
+    def select(self, fdr: float = 0.05) -> list[str]:
+        """The longest list of covariates in which the expected share of false ones is `fdr`."""
+        check_probability("fdr", fdr)
+        return self._names(summaries.at_false_discovery_rate(self._included.mean(axis=0), fdr))
+
+    def inclusion(self) -> pd.DataFrame:
+        """The probabilities that each covariate is `included`, and is included and `nonlinear`.
+
+        `between` is the probability that a curve's average level has an effect of its own.
+        `chain_min` and `chain_max` give the spread of `included` over the chains.
+        """
+        by_chain = summaries.indicators(self.run.draws, self.columns.covariates).mean("draw")
+        spread = by_chain["included"]
+        table = by_chain.mean("chain").assign(
+            chain_min=spread.min("chain"), chain_max=spread.max("chain")
+        )
+        return table.to_dataframe()
+
+    def models(self) -> pd.DataFrame:
+        """The likeliest sets of `covariates`, in order, with their `size` and `probability`."""
+        return summaries.likeliest_models(self._included, self.columns.covariates)
+
+    def either(self, *names: str) -> float:
+        """The probability that at least one of these covariates is included."""
+        at = [self.columns.position(name) for name in names]
+        return float(self._included[:, at].any(axis=1).mean())
+
+    def near_duplicates(self, correlation: float = summaries.NEAR_DUPLICATE) -> pd.DataFrame:
+        """Pairs of similar covariates, with the probabilities that `either` and `both` are in."""
+        check_probability("correlation", correlation)
+        names = self.columns.covariates
+        return summaries.near_duplicates(self._included, self._correlation, names, correlation)
+
+    def effect(
+        self,
+        name: str,
+        x: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        *,
+        prob: float = 0.95,
+        part: prediction.Part = "total",
+    ) -> xr.Dataset:
+        """The surface F(x, t) of a covariate, averaged over all models.
+
+        Parameters
+        ----------
+        name
+            The covariate.
+        x, times
+            The grid, in the covariate's and the time's own units. By default it spans the data.
+        prob
+            The probability of the pointwise band.
+        part
+            `within` is the concurrent effect alone. `between` is the effect of a curve's average
+            level, for a typical curve that is at x at time t. `total` is their sum.
+
+        Returns
+        -------
+        xarray.Dataset
+            `estimate`, `lower` and `upper` over (x, time), in the response's units and relative to
+            the mean curve. The coordinate `support` is False where x is unusual for that time.
+        """
+        if part not in prediction.PARTS:
+            raise DataError(f"part must be one of {listing(prediction.PARTS)}, not {part!r}.")
+        j, z, grid = self._surface(name, x, times)
+        draws = prediction.effect_draws(
+            self.run.draws, self.design, j, z, grid["time"].values, part
+        )
+        surface = band(xr.DataArray(draws, dims=("sample", "x", "time")), prob)
+        return surface.assign_coords(grid.coords)
+
+    def mean(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
+        """The mean curve μ(t), to which the effects add."""
+        return band(self._mean_curve(times).stack(sample=("chain", "draw")), prob)
+
+    def predict(self, new: Table, *, prob: float = 0.95, noise: bool = True) -> pd.DataFrame:
+        """Predict new curves from their covariates alone, averaging over all models.
+
+        `new` needs the id, time and covariate columns; gaps are filled as in training. The band is
+        for a new observation, or with `noise=False` for the regression function.
+        """
+        check_probability("prob", prob)
+        rows, index = self._read(new)
+        estimate, reach = prediction.predict(self.run.draws, self.design, rows, prob, noise)
+        return self._predictions(estimate, reach, index)
+
+    def sample_more(self, draws: int, *, progress: bool | None = None) -> "Selection":
+        """A new result with `draws` more draws in each chain."""
+        data = pack(self._data, self.design.prior())
+        return replace(self, run=extend(KERNEL, data, self.run, draws, progress=progress))
+
+    def __repr__(self) -> str:
+        table = self.inclusion()[["included", "nonlinear"]].rename_axis(None)
+        likeliest = table.sort_values("included", ascending=False, kind="stable")
+        shown = likeliest.head(max(SHOWN, len(self.selected)))
+        pairs = [
+            f"{pair.first} or {pair.second} (correlation {pair.correlation:.2f}): {pair.either:.2f}"
+            for pair in self.near_duplicates().query("either > 0.5").head(SHOWN).itertuples()
+        ]
+        lines = [shown.to_string(float_format="{:.2f}".format), *pairs, self.verdict]
+        return self._summary("Bayesian covariate selection", *lines)
+
+    @property
+    def _preparation(self) -> Preparation:
+        return self.design.preparation
+
+    @cached_property
+    def _data(self) -> ConcurrentData:
+        return self.design.terms(self.rows, self._prepared, self.rows.answered)
+
+    @cached_property
+    def _included(self) -> NDArray[np.int8]:
+        return summaries.pooled(self.run.draws["included"])[:, : len(self.columns.covariates)]
+
+    @cached_property
+    def _correlation(self) -> NDArray[np.float64]:
+        return correlations(self._prepared.values[:, self.rows.answered])
+
+    def _mean_curve(self, times: ArrayLike | None = None) -> xr.DataArray:
+        time, design = self._times(times), self.design
+        curve = self.run.draws["mean_coefficients"] @ design.surfaces.mean(time)
+        return xr.DataArray(
+            design.origin + design.unit * curve, {"time": time}, ("chain", "draw", "time")
+        )
+
+    def _monitored(self) -> xr.Dataset:
+        return summaries.monitored(self.run.draws, self.columns.covariates, self.design, self._data)
+
+    def _groups(self) -> dict[str, xr.Dataset]:
+        draws, rows, design = self.run.draws, self.rows, self.design
+        noise = draws["noise"][..., : design.bin_starts.size + 1]
+        posterior = self._monitored().assign(
+            between=summaries.indicators(draws, self.columns.covariates)["between"],
+            mean_curve=self._mean_curve(),
+            noise_scale=(("chain", "draw", "noise_bin"), design.unit * np.sqrt(noise)),
+            dof=(("chain", "draw"), draws["dof"]),
+        )
+        at = rows.answered
+        observed = xr.Dataset(
+            {"response": ("row", rows.response[at])},
+            coords={"id": ("row", rows.ids[rows.curve[at]]), "time": ("row", rows.time[at])},
+        )
+        groups = {"posterior": posterior, "observed_data": observed}
+        ids = rows.ids[np.unique(rows.curve[at])]
+        if ids.size * draws["dof"].size <= MOST_LIKELIHOODS:
+            values = prediction.log_likelihood(draws, design, pack(self._data, design.prior()))
+            groups["log_likelihood"] = xr.Dataset(
+                {"response": (("chain", "draw", "curve"), values)},
+                coords={"chain": posterior["chain"], "draw": posterior["draw"], "curve": ids},
+            )
+        return groups

@@ -52,6 +52,7 @@ class Plan:
     def __post_init__(self) -> None:
         check_count("seed", self.seed, 0)
         check_count("chains", self.chains, 1, 256)
+        check_count("max_sweeps", self.most, 1)
         check_count("warmup", self.warmup, 0)
         if self.draws is not None:
             check_count("draws", self.draws, 1)

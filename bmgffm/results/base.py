@@ -1,5 +1,6 @@
 """What the results of both samplers have in common: the verdict and the ArviZ container."""
 
+import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
@@ -61,7 +62,8 @@ class SampledResult(ABC):
     @cached_property
     def idata(self) -> Any:
         """The draws in the installed ArviZ's own container."""
-        import arviz  # slow to import, and needed nowhere else
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its daily notice
+            import arviz  # slow to import, and needed nowhere else
 
         tree = xr.DataTree.from_dict(self._groups())
         return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree

@@ -1,0 +1,196 @@
+"""The function space of a fit: the user's units, and a basis chosen from the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bmgffm import bases
+from bmgffm.curves.reading import Curves
+from bmgffm.errors import DataError, check_count
+
+__all__ = ["MOST_SPLINES", "Space", "choose_space"]
+
+Array = NDArray[np.float64]
+
+SIZES = (16, 32, 48, 64, 96)  # few, so that data sets share compiled code
+MOST_SPLINES = 128
+MOST_MISSED = 0.02  # of the variance between curves
+LEADING = 6  # patterns
+TRIAL_CURVES = 300  # the most curves that the choice of size looks at
+
+
+@dataclass(frozen=True)
+class Space:
+    """Splines on `start` ≤ time ≤ `end`, for values standardised by `centre` and `scale`.
+
+    `knots` lie on [0, 1]. If `smooth`, coefficients refer to the smoothest-first functions, and
+    otherwise to the B-splines themselves.
+    """
+
+    start: float
+    end: float
+    centre: float
+    scale: float
+    knots: Array
+    smooth: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.transform)
+
+    @cached_property
+    def transform(self) -> Array:
+        transform = bases.smoothest_first(self.knots)[0]
+        return transform if self.smooth else np.eye(len(transform))
+
+    def design(self, times: ArrayLike) -> Array:
+        """The basis functions at `times`, in the user's units: (times, size)."""
+        return bases.bsplines(_unit(times, self.start, self.end), self.knots) @ self.transform
+
+    def standardise(self, values: Array) -> Array:
+        """Values of about unit variance, rounded so that other units give the very same bits."""
+        return np.round((values - self.centre) * (2**24 / self.scale)) / 2**24
+
+    def check_times(self, times: ArrayLike) -> Array:
+        """Return `times` as a vector, if all lie within the fitted range."""
+        try:
+            points = np.asarray(times, dtype=float).ravel()
+        except (TypeError, ValueError) as error:
+            raise DataError(f"times must be numbers: {error}") from error
+        outside = ~(np.abs(_unit(points, self.start, self.end) - 0.5) <= 0.5)
+        if outside.any():
+            raise DataError(
+                f"Time {points[outside][0]:g} lies outside the fitted range, "
+                f"{self.start:g} to {self.end:g}."
+            )
+        return points
+
+
+def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True) -> Space:
+    """Standardise `curves`, and take the fewest splines that miss nothing of substance."""
+    if curves.times.size < 2:
+        raise DataError(f"Every value is at time {curves.times[0]:g}; curves need two or more.")
+    if len(curves.ids) < 2:
+        raise DataError(f"There is only one curve, {curves.ids[0]!r}; factors need two or more.")
+    start, end = float(curves.times[0]), float(curves.times[-1])
+    unit = _unit(curves.times, start, end)
+    trial = _trial_curves(curves)
+    sample = np.concatenate([values for _, _, values in trial])
+    reach = float(np.median(np.abs(sample - np.median(sample))) or np.ptp(curves.values))
+    if not reach:
+        raise DataError(f"Nothing varies: every value is {curves.values[0]:g}.")
+
+    def space_of(count: int) -> Space:
+        knots = bases.quantile_knots(unit, min(count, unit.size))
+        return Space(start, end, float(np.median(sample)), reach, knots, smooth)
+
+    if size is not None:
+        check_count("n_basis", size, 2, MOST_SPLINES)
+    space = space_of(size or SIZES[0])
+    spread = _spread(curves, trial, space)
+    if size is None:
+        spaces = [space_of(count) for count in sorted({min(n, unit.size) for n in SIZES})]
+        space = _smallest_adequate(curves, trial, spaces, spread**2)
+    return replace(space, scale=reach * spread)
+
+
+Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values
+Batch = tuple[NDArray[np.int32], Array]  # time indices, and the values of curves seen at them
+
+
+def _unit(times: ArrayLike, start: float, end: float) -> Array:
+    return np.round((np.asarray(times, dtype=float) - start) * (2**30 / (end - start))) / 2**30
+
+
+def _trial_curves(curves: Curves) -> Trial:
+    chosen = np.unique(np.linspace(0, len(curves.ids) - 1, TRIAL_CURVES).round().astype(int))
+    spans = [slice(curves.starts[i], curves.starts[i + 1]) for i in chosen]
+    return [
+        (curves.group_index[i], curves.time_index[span], curves.values[span])
+        for i, span in zip(chosen, spans, strict=True)
+    ]
+
+
+def _spread(curves: Curves, trial: Trial, space: Space) -> float:
+    """The typical curve's root mean square about its group's mean, in units of `space.scale`."""
+    group = np.concatenate([np.full(len(values), g) for g, _, values in trial])
+    time = np.concatenate([index for _, index, _ in trial])
+    values = space.standardise(np.concatenate([values for _, _, values in trial]))
+    owner = np.repeat(np.arange(len(trial)), [len(index) for _, index, _ in trial])
+    _, cell, counts = np.unique(
+        group * curves.times.size + time, return_inverse=True, return_counts=True
+    )
+    residual = values - (np.bincount(cell, values) / counts)[cell]
+    if np.mean(counts[cell] > 1) < 0.9:  # few times are shared, so smooth the mean
+        design = space.design(curves.times[time])
+        residual = values - design @ np.linalg.lstsq(design, values, rcond=1e-3)[0]
+    squares = np.bincount(owner, residual**2) / np.bincount(owner)
+    typical = np.sqrt(np.median(squares) or squares.mean())
+    if typical < 1e-7:
+        raise DataError("Nothing varies between curves: within each group they are all the same.")
+    return float(typical)
+
+
+def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:
+    """The first space that misses little of what the largest finds.
+
+    The smallest must miss no more than a trace of the noise, since the next is still cheap. The
+    others must hold the means and the leading patterns; ripple finer than those counts as noise.
+    """
+    points = sum(len(values) for _, _, values in trial)
+    by_group, by_times = _by_group(trial), _by_times(trial)
+
+    def adequate(batches: list[Batch], of_noise: float, of_variance: float) -> NDArray[np.bool_]:
+        squares, dofs = np.array([_misfit(curves, batches, space) for space in spaces]).T
+        if dofs[0] < 0.2 * sum(rows.size for _, rows in batches):
+            return np.ones(len(spaces), bool)  # too few points to judge by
+        last = np.flatnonzero(dofs >= 0.1 * dofs[0])[-1]
+        noise, gained = squares[last] / dofs[last], np.maximum(dofs - dofs[last], 0)
+        chance = 4 * noise * np.sqrt(2 * gained * (1 + gained / dofs[last]))
+        allowed = np.maximum(chance, (of_noise * noise + of_variance * variance) * points)
+        return squares - squares[last] - noise * gained <= allowed
+
+    if len(spaces) == 1 or (adequate(by_group, 0.02, 0) & adequate(by_times, 0.02, 0))[0]:
+        return spaces[0]
+    leading = [
+        (index, _leading(rows - spaces[0].centre) + spaces[0].centre) for index, rows in by_times
+    ]
+    enough = adequate(by_group, 0, MOST_MISSED) & adequate(leading, 0, MOST_MISSED)
+    return spaces[1 + int(enough[1:].argmax())]
+
+
+def _leading(rows: Array) -> Array:
+    """The few combinations of `rows` that hold most of their sum of squares."""
+    return np.linalg.eigh(rows @ rows.T)[1][:, -LEADING:].T @ rows
+
+
+def _by_group(trial: Trial) -> list[Batch]:
+    """Each group's points as one curve."""
+    owns = [[c for c in trial if c[0] == group] for group in sorted({c[0] for c in trial})]
+    return [(np.hstack([c[1] for c in own]), np.hstack([c[2] for c in own])[None]) for own in owns]
+
+
+def _by_times(trial: Trial) -> list[Batch]:
+    sets: dict[bytes, Trial] = {}
+    for curve in trial:
+        sets.setdefault(curve[1].tobytes(), []).append(curve)
+    return [(own[0][1], np.array([c[2] for c in own])) for own in sets.values()]
+
+
+def _misfit(curves: Curves, batches: list[Batch], space: Space) -> tuple[float, int]:
+    """The residual sum of squares and degrees of freedom of least squares on each curve."""
+    squares, dof = 0.0, 0
+    for index, rows in batches:
+        if index.size <= space.size:
+            continue
+        values = space.standardise(rows).T
+        distinct, inverse, repeats = np.unique(index, return_inverse=True, return_counts=True)
+        sums = np.zeros((distinct.size, len(rows)))
+        np.add.at(sums, inverse, values)
+        design, weight = space.design(curves.times[distinct]), np.sqrt(repeats)[:, None]
+        fitted, _, rank, _ = np.linalg.lstsq(design * weight, sums / weight, rcond=1e-8)
+        squares += float(np.sum((values - (design @ fitted)[inverse]) ** 2))
+        dof += (index.size - int(rank)) * len(rows)
+    return squares, dof

@@ -1,0 +1,138 @@
+"""What the draws say about single curves: densities, latent curves, scores and replicates."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from bmgffm.curves.patterns import Pattern
+from bmgffm.curves.reading import Curves
+from bmgffm.postprocess.factor_draws import FactorDraws
+
+__all__ = ["Conditioner", "replicate"]
+
+Array = NDArray[np.float64]
+BATCH_NUMBERS = 1 << 22  # the most in one temporary array
+
+
+class _Batch(NamedTuple):
+    """Some curves of one pattern, whitened under each draw."""
+
+    pattern: Pattern
+    design: Array  # (sample, row, basis)
+    residual: Array  # (sample, member, row)
+    distance: Array  # (sample, member): squared Mahalanobis
+    log_det: Array  # (sample, 1)
+
+
+class Conditioner:
+    """Conditions each draw on observed curves, a bounded batch at a time."""
+
+    def __init__(self, draws: FactorDraws) -> None:
+        self.draws = draws
+        roots = (draws.root(group) for group in range(draws.noise.shape[1]))
+        self.covariances = [root.mT @ root for root in roots]
+
+    def log_density(self, patterns: Iterable[Pattern], count: int) -> Array:
+        """Each curve's log density with its scores and scale integrated out: (sample, curve)."""
+        result = np.empty((len(self.draws), count))
+        dof = self.draws.dof[:, None]
+        for batch in self._batches(patterns):
+            points = batch.pattern.points
+            if np.isinf(dof).all():
+                fit = -(batch.distance + points * np.log(2 * np.pi)) / 2
+            else:
+                fit = (
+                    gammaln((dof + points) / 2)
+                    - gammaln(dof / 2)
+                    - points / 2 * np.log(np.pi * dof)
+                )
+                fit = fit - (dof + points) / 2 * np.log1p(batch.distance / dof)
+            result[:, batch.pattern.curves] = fit - batch.log_det / 2
+        return result
+
+    def distances(self, patterns: Iterable[Pattern], count: int) -> Array:
+        """Each curve's posterior mean squared Mahalanobis distance."""
+        result = np.empty(count)
+        for batch in self._batches(patterns):
+            result[batch.pattern.curves] = batch.distance.mean(axis=0)
+        return result
+
+    def curves(self, patterns: Iterable[Pattern], count: int, design: Array) -> tuple[Array, Array]:
+        """The posterior mean and variance of the noise-free curves at the rows of `design`."""
+        crosses = [covariance @ design.T for covariance in self.covariances]
+        variances = [np.sum(cross * design.T, axis=1) for cross in crosses]
+        means = list(np.moveaxis(self.draws.mean @ design.T, 1, 0))
+        return self._moments(patterns, count, means, crosses, variances)
+
+    def scores(
+        self, patterns: Iterable[Pattern], count: int, loadings: list[Array]
+    ) -> tuple[Array, Array]:
+        """The same for scores on each group's `loadings` (sample, factor, basis)."""
+        zeros = [np.zeros(own.shape[:2]) for own in loadings]
+        crosses = [own.mT for own in loadings]
+        return self._moments(patterns, count, zeros, crosses, [zero + 1 for zero in zeros])
+
+    def _moments(
+        self,
+        patterns: Iterable[Pattern],
+        count: int,
+        means: list[Array],
+        crosses: list[Array],
+        variances: list[Array],
+    ) -> tuple[Array, Array]:
+        """Condition quantities with, by group, these means, covariances with coefficients and
+        variances."""
+        mean, variance = np.empty((2, count, means[0].shape[1]))
+        inverse_dof = 1 / self.draws.dof[:, None]
+        for batch in self._batches(patterns, mean.shape[1]):
+            group, curves, points = batch.pattern[:3]
+            seen = batch.design @ crosses[group]
+            centres = means[group][:, None] + batch.residual @ seen
+            left = np.maximum(variances[group] - np.sum(seen**2, axis=1), 0.0)
+            scale = (1 + batch.distance * inverse_dof) / (1 + (points - 2) * inverse_dof)
+            mean[curves] = centres.mean(axis=0)
+            variance[curves] = centres.var(axis=0) + scale.T @ left / len(left)
+        return mean, variance
+
+    def _batches(self, patterns: Iterable[Pattern], width: int = 1) -> Iterator[_Batch]:
+        for pattern in patterns:
+            design, rows = pattern.design, len(pattern.design)
+            noise = self.draws.noise[:, pattern.group, None]
+            covariance = design @ self.covariances[pattern.group] @ design.T
+            root = np.linalg.cholesky(covariance + noise[..., None] * np.eye(rows))
+            log_det = 2 * np.log(root.diagonal(0, 1, 2)).sum(-1, keepdims=True)
+            log_det += (pattern.points - rows) * np.log(noise)
+            inverse = np.linalg.inv(root)
+            white, fitted = inverse @ design, self.draws.mean[:, pattern.group] @ design.T
+            step = max(1, BATCH_NUMBERS // (len(self.draws) * max(rows, width)))
+            for some in (slice(i, i + step) for i in range(0, pattern.curves.size, step)):
+                residual = (pattern.values[some] - fitted[:, None]) @ inverse.mT
+                distance = np.sum(residual**2, axis=-1) + pattern.outside[some] / noise
+                part = pattern._replace(curves=pattern.curves[some])
+                yield _Batch(part, white, residual, distance, log_det)
+
+
+def replicate(rng: np.random.Generator, draws: FactorDraws, curves: Curves, design: Array) -> Array:
+    """New curves at the points of `curves`: (sample, point). `design` is the basis at its times."""
+    owner = np.repeat(np.arange(len(curves.ids)), curves.lengths)
+    result = np.empty((len(draws), owner.size))
+    for i, values in enumerate(result):
+        draw = draws.take(slice(i, i + 1))
+        dof = draw.dof[0]
+        size = np.ones(len(curves.ids))
+        if np.isfinite(dof):
+            size = np.sqrt(dof / rng.chisquare(dof, size.size))
+        coefficients = draw.mean[0, curves.group_index]
+        for group in range(len(curves.groups)):
+            own, root = curves.group_index == group, draw.root(group)[0]
+            coefficients[own] += (
+                size[own, None] * rng.standard_normal((own.sum(), len(root))) @ root
+            )
+        noise_sd = size * np.sqrt(draw.noise[0, curves.group_index])
+        values[:] = noise_sd[owner] * rng.standard_normal(owner.size)
+        for function, coefficient in zip(design.T, coefficients.T, strict=True):
+            values += function[curves.time_index] * coefficient[owner]
+    return result

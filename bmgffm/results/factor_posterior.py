@@ -1,0 +1,139 @@
+"""The factor model's draws in the user's units and labels, as ArviZ and the results read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from bmgffm.curves.patterns import find_patterns
+from bmgffm.curves.reading import Curves
+from bmgffm.curves.space import Space
+from bmgffm.inference.driver import Draws
+from bmgffm.models.factor import FactorPrior
+from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
+from bmgffm.postprocess.prediction import Conditioner, replicate
+from bmgffm.postprocess.spectra import quadrature_root
+
+__all__ = ["COUNTS", "FactorPosterior"]
+
+Array = NDArray[np.float64]
+
+COUNTS = ("n_shared", "n_specific")
+MONITORED_TIMES = 32  # evenly spread over the grid
+STORED_TIMES = 512
+IRREGULAR_TIMES = 101
+DENSITY_DRAWS = 500  # at a time
+
+
+@dataclass(frozen=True)
+class FactorPosterior:
+    """The `chains` of draws for `curves`, under `prior` in `space`."""
+
+    curves: Curves
+    space: Space
+    prior: FactorPrior
+    chains: Draws
+
+    @cached_property
+    def draws(self) -> FactorDraws:
+        spike = self.prior.cusp.spike > 0
+        return FactorDraws.from_chains(self.chains, self.prior.waves, spike=spike)
+
+    @cached_property
+    def times(self) -> Array:
+        """The observed times, or an even grid if there are many and few curves share them."""
+        observed = self.curves.times
+        if observed.size <= 2 * IRREGULAR_TIMES or self.curves.lengths.mean() > observed.size / 4:
+            return observed
+        return np.linspace(observed[0], observed[-1], IRREGULAR_TIMES)
+
+    @cached_property
+    def quadrature(self) -> Array:
+        return quadrature_root(self.space.design(self.times), self.times)
+
+    @cached_property
+    def parts(self) -> Array:
+        """(sample, group, part) variances, averaged over time, in standardised units."""
+        return self.draws.parts(self.quadrature)
+
+    @property
+    def blocks(self) -> list[str]:
+        return ["shared", *(f"specific[{group}]" for group in self.curves.groups)]
+
+    def grid(self, times: ArrayLike | None) -> Array:
+        """The checked `times`, or the default ones."""
+        return self.times if times is None else self.space.check_times(times)
+
+    def means(self, times: Array) -> xr.DataArray:
+        values = self.draws.mean @ self.space.design(times).T
+        return self._label(self.space.centre + self.space.scale * values, time=times)
+
+    def variances(self, times: Array) -> xr.DataArray:
+        values = self.draws.variances(self.space.design(times)).sum(axis=0)
+        return self._label(self.space.scale**2 * values, time=times)
+
+    def shares(self) -> xr.DataArray:
+        return self._label(self.parts / self.parts.sum(-1, keepdims=True), part=list(PARTS))
+
+    def identified(self, most_times: int = MONITORED_TIMES) -> xr.Dataset:
+        """The quantities that decide convergence, the slowest to mix first."""
+        picks = np.linspace(0, self.times.size - 1, min(self.times.size, most_times))
+        times = self.times[picks.round().astype(int)]
+        variables = {
+            "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
+            "n_specific": self._label(self.draws.counts[:, 1:]),
+            "variance_share": self.shares(),
+            "group_variance": self.variances(times),
+            "group_mean": self.means(times),
+        }
+        return self._by_chain(variables)
+
+    def posterior_group(self) -> xr.Dataset:
+        noise = {"noise_sd": self._label(self.space.scale * np.sqrt(self.draws.noise))}
+        return self.identified(STORED_TIMES).assign(self._by_chain(noise))
+
+    def log_likelihood_group(self) -> xr.Dataset:
+        """One term a curve, with its scores integrated out."""
+        patterns, ids = list(find_patterns(self.curves, self.space)), self.curves.ids
+        pieces = (slice(i, i + DENSITY_DRAWS) for i in range(0, len(self.draws), DENSITY_DRAWS))
+        terms = np.vstack(
+            [Conditioner(self.draws.take(some)).log_density(patterns, len(ids)) for some in pieces]
+        )
+        terms -= self.curves.lengths * np.log(self.space.scale)
+        return self._by_chain({"curve": xr.DataArray(terms, {"id": ids}, ("sample", "id"))})
+
+    def predictive_groups(self, draws: int, seed: int) -> dict[str, xr.Dataset]:
+        """The observed points, and `draws` replicates of them from each chain."""
+        chains, length = self.chains["counts"].shape[:2]
+        picked = np.arange(min(draws, length)) * length // min(draws, length)
+        chosen = self.draws.take((np.arange(chains)[:, None] * length + picked).ravel())
+        design = self.space.design(self.curves.times)
+        values = replicate(np.random.default_rng(seed), chosen, self.curves, design)
+        values = (self.space.centre + self.space.scale * values).reshape(chains, picked.size, -1)
+        table = self.curves.to_frame().rename_axis("point").to_xarray()
+        coords = {"chain": np.arange(chains), "draw": picked, "point": table["point"]}
+        return {
+            "observed_data": table[["value"]],
+            "constant_data": table.drop_vars("value"),
+            "posterior_predictive": xr.Dataset({"value": (list(coords), values)}, coords),
+        }
+
+    def _label(self, values: NDArray[np.generic], **last: ArrayLike) -> xr.DataArray:
+        coords = {"group": self.curves.groups, **last}
+        return xr.DataArray(values, coords, ("sample", *coords))
+
+    def _by_chain(self, variables: dict[str, xr.DataArray]) -> xr.Dataset:
+        shape = self.chains["counts"].shape[:2]
+        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+        return xr.Dataset(
+            {
+                name: xr.DataArray(
+                    x.to_numpy().reshape(*shape, *x.shape[1:]),
+                    {**coords, **x.coords},
+                    ("chain", "draw", *x.dims[1:]),
+                )
+                for name, x in variables.items()
+            }
+        )

@@ -1,0 +1,98 @@
+"""A factor fit in words."""
+
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bmgffm.curves.reading import Columns
+from bmgffm.errors import listing
+from bmgffm.postprocess.bands import band
+from bmgffm.results.factor_posterior import FactorPosterior
+
+__all__ = ["describe"]
+
+HEAVY_TAILS = 10  # ν under which the curves' sizes differ enough to mention
+
+
+def describe(
+    posterior: FactorPosterior,
+    columns: Columns,
+    verdict: str,
+    components: xr.Dataset,
+    outliers: pd.DataFrame,
+    weakly_split: bool,
+) -> str:
+    """The data, the verdict, the findings with the steadiest first, and what to beware of."""
+    curves = posterior.curves
+    sizes = ", ".join(f"{n} {group}" for group, n in zip(curves.groups, curves.sizes, strict=True))
+    heading = f"{len(curves.ids):,} curves of {columns.value} over {columns.time}"
+    paragraphs = [
+        fill(heading + (f": {sizes}." if len(curves.groups) > 1 else "."), 100),
+        fill(verdict, 100),
+        "Where each group's variance comes from (95% intervals):\n" + _shares(posterior),
+        _components(components, columns, posterior),
+        fill(_counts(posterior), 100),
+        *(fill(note, 100) for note in _notes(posterior, outliers, weakly_split)),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def _interval(estimate: float, lower: float, upper: float) -> str:
+    return f"{estimate:.0%} ({100 * lower:.0f}-{100 * upper:.0f})"
+
+
+def _shares(posterior: FactorPosterior) -> str:
+    shares = band(posterior.shares(), 0.95)
+    cells = np.vectorize(_interval)(shares.estimate, shares.lower, shares.upper)
+    rows = [f"  {group}" for group in posterior.curves.groups]
+    return pd.DataFrame(cells, rows, shares.part.to_numpy()).to_string(col_space=14)
+
+
+def _components(components: xr.Dataset, columns: Columns, posterior: FactorPosterior) -> str:
+    if not components.sizes["component"]:
+        return "No pattern holds 1% of the variance."
+    lines = ["Patterns that hold at least 1% of the variance:"]
+    width = max(map(len, components.component.to_numpy()))
+    for name in components.component.to_numpy():
+        one = components.sel(component=name)
+        share = _interval(float(one.share), float(one.share_lower), float(one.share_upper))
+        shape, times = one.estimate.to_numpy(), posterior.times
+        peak, trough = times[shape.argmax()], times[shape.argmin()]
+        words = f"moves the whole curve one way, most at {columns.time} {peak:.4g}"
+        if shape.min() < -0.25 * shape.max():
+            words = f"sets {columns.time} {peak:.4g} against {columns.time} {trough:.4g}"
+        lines.append(f"  {name:<{width}}  {share:>12}  {words}")
+    return "\n".join(lines)
+
+
+def _counts(posterior: FactorPosterior) -> str:
+    rows, probabilities = posterior.draws.configurations()
+    (shared, *specific), groups = rows[0], posterior.curves.groups
+    own = [f"{n} specific to {group}" for n, group in zip(specific, groups, strict=True)]
+    counts = ", ".join([f"{shared} shared", *own]) if len(groups) > 1 else f"{shared}"
+    text = f"The likeliest number of factors is {counts} (probability {probabilities[0]:.2f})."
+    if probabilities[0] < 0.5:
+        text += " The count is uncertain, as it is when there are many weak directions; rely on the"
+        text += " shares and patterns above."
+    return text
+
+
+def _notes(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: bool) -> list[str]:
+    notes = []
+    if weakly_split:
+        notes.append(
+            "The split into shared and specific is weakly identified: the data fix each group's "
+            "total covariance better than its parts. Quote the intervals, not the estimates."
+        )
+    if len(outliers):
+        fate = "count for little in the fit" if posterior.prior.robust else "may bend the fit"
+        notes.append(f"Outlying curves, which {fate}: {listing(outliers.index)}.")
+    if np.median(posterior.draws.dof) < HEAVY_TAILS:
+        notes.append(
+            "Some curves vary much more than others. Variances describe a curve of typical size."
+        )
+    if unusable := posterior.curves.unusable:
+        notes.append(f"Not used: {', '.join(f'{n:,} {why}' for why, n in unusable.items())}.")
+    return notes

@@ -6,21 +6,27 @@ from typing import TYPE_CHECKING, Any
 from bmgffm.errors import DataError
 
 if TYPE_CHECKING:
+    from bmgffm.compilation import cache_compiled_code as cache_compiled_code
     from bmgffm.factors import fit_factors as fit_factors
     from bmgffm.selection import pseudo_check as pseudo_check
     from bmgffm.selection import select_covariates as select_covariates
     from bmgffm.selection import select_penalized as select_penalized
     from bmgffm.simulation import simulate as simulate
+    from bmgffm.storage import load as load
+
+__version__ = "0.1.0"
 
 # Where each public name lives. They load on first use, since JAX and ArviZ are slow to import.
 _HOMES = {
+    "cache_compiled_code": "compilation",
     "fit_factors": "factors",
+    "load": "storage",
     "pseudo_check": "selection",
     "select_covariates": "selection",
     "select_penalized": "selection",
     "simulate": "simulation",
 }
-_SUBPACKAGES = ("datasets", "inference", "models", "postprocess")
+_SUBPACKAGES = ("datasets", "inference", "models", "plots", "postprocess")
 
 __all__ = ["DataError"]
 __all__ += [*_HOMES, *_SUBPACKAGES]

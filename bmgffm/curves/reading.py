@@ -1,119 +1,151 @@
 """Checked curves in one canonical order, from any of the layouts that users have."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from bmgffm.curves.assembly import assemble
+from bmgffm.curves.headers import time_headers
+from bmgffm.curves.records import Columns, Curves
 from bmgffm.errors import DataError, listing
-from bmgffm.tables import Table, column, curve_ids, labels, numbers, read_table
+from bmgffm.tables import (
+    ROW_NAMES,
+    Table,
+    as_numbers,
+    as_times,
+    column,
+    is_numeric,
+    numbers,
+    read_table,
+)
 
 __all__ = ["Columns", "CurveData", "Curves", "read_curves"]
 
-CurveData = Table | xr.DataArray | Mapping[Any, ArrayLike]
-Codes = NDArray[np.intp]
-ONE_GROUP = "all"
-SAME_TIME = 1e-9  # times closer than this fraction of their range differ by rounding alone
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Which columns hold what, and whether repeated times are known to be replicates."""
-
-    id: tuple[str, ...] = ("id",)
-    time: str = "time"
-    value: str = "value"
-    group: str | None = None
-    replicates: bool = False
-
-
-@dataclass(frozen=True)
-class Curves:
-    """Curves sorted by id, then time. Curve i owns the points from `starts[i]` to `starts[i + 1]`.
-
-    `times` holds the distinct times, and `time_index` each point's place among them. `unusable`
-    counts, by reason, what the table held that could not be used.
-    """
-
-    ids: pd.Index
-    groups: pd.Index
-    group_index: Codes
-    times: NDArray[np.float64]
-    starts: Codes
-    time_index: NDArray[np.int32]
-    values: NDArray[np.float64]
-    unusable: dict[str, int]
-
-    @property
-    def lengths(self) -> Codes:
-        return np.diff(self.starts)
-
-    @property
-    def sizes(self) -> Codes:
-        return np.bincount(self.group_index, minlength=len(self.groups))
-
-    def select(self, ids: Sequence[Hashable]) -> "Curves":
-        """The curves with these ids, in this order."""
-        chosen = self.ids.get_indexer(pd.Index(ids))
-        if (chosen < 0).any():
-            raise DataError(f"There is no curve {ids[int(chosen.argmin())]!r}.")
-        starts = np.r_[0, np.cumsum(self.lengths[chosen])]
-        shift = np.repeat(self.starts[chosen] - starts[:-1], self.lengths[chosen])
-        points = np.arange(starts[-1]) + shift
-        return replace(
-            self,
-            ids=self.ids[chosen],
-            group_index=self.group_index[chosen],
-            starts=starts,
-            time_index=self.time_index[points],
-            values=self.values[points],
-        )
-
-    def to_frame(self) -> pd.DataFrame:
-        """A long table with the columns id, group, time and value."""
-        return pd.DataFrame(
-            {
-                "id": self.ids.repeat(self.lengths),
-                "group": self.groups[self.group_index].repeat(self.lengths),
-                "time": self.times[self.time_index],
-                "value": self.values,
-            }
-        )
+CurveData: TypeAlias = Table | xr.DataArray | Mapping[Any, ArrayLike]
 
 
 def read_curves(data: CurveData, columns: Columns, grid: ArrayLike | None = None) -> Curves:
     """Read a long or wide table, a DataArray, or `{group: array}` on `grid`."""
+    if isinstance(data, xr.Dataset):
+        raise DataError(f"Pass one variable of the Dataset; it has {listing(data.data_vars)}.")
     if isinstance(data, Mapping):
-        return _from_arrays(data, grid)
+        return _from_arrays(data, columns, grid)
+    if isinstance(data, np.ndarray | list):
+        raise DataError("Pass an array of curves as {'all': array}, with its times as grid=.")
     if grid is not None:
         raise DataError("grid goes with data given as {group: array}; a table holds its own times.")
     if isinstance(data, xr.DataArray):
         return _from_dataarray(data, columns)
-    table = read_table(data, text=[*columns.id, *filter(None, [columns.group])])
-    headers = pd.to_numeric(table.columns.astype(str), errors="coerce").to_numpy(float)
-    timed = np.isfinite(headers)
-    if columns.time in table or columns.value in table or timed.sum() < 2:
-        return _from_long(table, columns)
-    if columns.id == Columns.id and "id" not in table:
-        table = table.assign(id=table.index)
-    values = np.column_stack([numbers(table, name) for name in table.columns[timed]])
-    return _from_wide(table.loc[:, ~timed], headers[timed], values, columns)
+    table = read_table(data, text=_label_columns(columns), names=[columns.time, columns.value])
+    if columns.curves_in_columns:
+        return _from_columns(table, columns)
+    if _may_be_wide(table, columns) and len(headers := time_headers(table.columns, columns)):
+        rows = table.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(table))
+        try:
+            return _from_wide(table, headers, columns, rows)
+        except DataError as error:
+            first, last = table.columns[headers.index[[0, -1]]]
+            raise DataError(
+                f"{error} (The table was read as one row a curve, with times in the headers "
+                f"{first!r} to {last!r}. If it has one row a point, pass time= and value=.)"
+            ) from error
+    return _from_long(table, columns)
 
 
-def _from_arrays(data: Mapping[Any, ArrayLike], grid: ArrayLike | None) -> Curves:
+def _label_columns(columns: Columns) -> list[str]:
+    return [*columns.id, *([] if columns.group is None else [columns.group])]
+
+
+def _may_be_wide(table: pd.DataFrame, columns: Columns) -> bool:
+    """A `time` that the user typed must be found. One may also stand above a column of names."""
+    if columns.time != Columns.time or columns.value in table:
+        return False
+    if columns.time not in table:
+        return True
+    corner = table.iloc[:, 0]
+    return corner.name == columns.time and corner.astype(str).str.match(r"[^\W\d]").all()
+
+
+def _from_long(table: pd.DataFrame, columns: Columns) -> Curves:
+    roles = [*columns.id, columns.time, columns.value]
+    if len(set(roles)) < len(roles) or columns.group in (columns.time, columns.value):
+        named = [*_label_columns(columns), columns.time, columns.value]
+        raise DataError(f"id, group, time and value must be different columns: {listing(named)}.")
+    try:
+        raw_times, raw_values = column(table, columns.time), column(table, columns.value)
+    except DataError as error:
+        raise DataError(f"{error}{_other_layout(table, columns)}") from None
+    return assemble(table, columns, *as_times(raw_times, columns.time_unit), as_numbers(raw_values))
+
+
+def _other_layout(table: pd.DataFrame, columns: Columns) -> str:
+    """A hint for a table that lacks a column because it is not long."""
+    numbered = sum(any(map(str.isdigit, str(name))) for name in table)
+    if columns.time not in table and 2 * numbered > table.shape[1]:
+        return " If each row is a curve, with times as headers, leave out time= and value=."
+    if not any(name in table for name in columns.id):
+        return " If each column is a curve, pass curves_in_columns=True (--curves-in-columns)."
+    return ""
+
+
+def _from_wide(table: pd.DataFrame, headers: pd.Series, columns: Columns, rows: pd.Index) -> Curves:
+    times, unit = as_times(headers, columns.time_unit)
+    values = np.column_stack([as_numbers(table.iloc[:, i]) for i in headers.index])
+    rest = table.iloc[:, np.setdiff1d(range(table.shape[1]), headers.index)]
+    if columns.id == Columns.id and "id" not in rest:
+        rest, columns = _own_ids(rest, columns, rows)
+    curves = assemble(rest, columns, times, unit, values)
+    others = rest.drop(columns=[*_label_columns(columns), ROW_NAMES], errors="ignore")
+    if unread := [name for name, cells in others.items() if is_numeric(cells)]:
+        curves.unusable[f"columns whose header is not a time ({listing(unread, 4)})"] = len(unread)
+    return curves
+
+
+def _own_ids(rest: pd.DataFrame, columns: Columns, rows: pd.Index) -> tuple[pd.DataFrame, Columns]:
+    """Without id=, rows go by their index if it has a name, or their first column, or number."""
+    if levels := [name for name in rest.index.names if name is not None]:
+        added = {str(x): rest.index.get_level_values(x) for x in levels if x not in rest}
+        return rest.assign(**added), replace(columns, id=tuple(map(str, levels)))
+    others = [name for name in rest if name != columns.group]
+    if not others:
+        return rest.assign(id=rows.to_flat_index()), columns
+    first = column(rest, others[0])
+    if not first.astype(str).is_unique or (first.dtype.kind == "f" and first.mod(1).any()):
+        raise DataError(f"Say with id= or group= which of {listing(others)} names the rows.")
+    return rest, replace(columns, id=(others[0],))
+
+
+def _from_columns(table: pd.DataFrame, columns: Columns) -> Curves:
+    """Times down the rows and a curve in each other column, as ERPLAB writes them."""
+    if (columns.id, columns.group) != (Columns.id, None) or columns.value in table:
+        raise DataError(
+            "With curves_in_columns, every column but the time is a curve of one group. To use "
+            "id, value or group, give each point a row of its own, as DataFrame.melt does."
+        )
+    times, unit = as_times(column(table, columns.time), columns.time_unit)
+    names = [name for name in table if name != columns.time]
+    if not names:
+        raise DataError(f"The table has no column beside {columns.time!r}.")
+    if unnamed := [name for name in names if str(name).startswith("Unnamed: ")]:
+        if table[unnamed].notna().any(axis=None):
+            raise DataError(f"Column {unnamed[0]!r} has no header. Name it, or remove it.")
+        names = [name for name in names if name not in unnamed]
+    values = np.array([numbers(table, name) for name in names])
+    return assemble(pd.DataFrame({"id": names}), columns, times, unit, values)
+
+
+def _from_arrays(data: Mapping[Any, ArrayLike], columns: Columns, grid: ArrayLike | None) -> Curves:
     if grid is None or not data:
         raise DataError("Data given as {group: array} needs a group, and grid= with the times.")
-    times = numbers(pd.DataFrame({"grid": np.ravel(grid)}), "grid")
+    times, unit = as_times(grid, columns.time_unit, "grid")
     arrays, rows = [], []
     for name, array in data.items():
-        try:
-            values = np.ma.filled(np.ma.asarray(array, dtype=float), np.nan)
-        except (TypeError, ValueError) as error:
-            raise DataError(f"Group {name!r} is not an array of numbers: {error}") from error
+        values = np.atleast_2d(_floats(array, f"Group {name!r}"))
         if values.ndim != 2 or values.shape[1] != times.size or not len(values):
             raise DataError(
                 f"Group {name!r} has shape {values.shape}, but needs (curves, {times.size}) "
@@ -123,7 +155,8 @@ def _from_arrays(data: Mapping[Any, ArrayLike], grid: ArrayLike | None) -> Curve
         rows += [(f"{name}-{i:0{digits}}", name) for i in range(len(values))]
         arrays.append(values)
     table = pd.DataFrame(rows, columns=["id", "group"])
-    return _from_wide(table, times, np.concatenate(arrays), Columns(group="group"))
+    named = replace(columns, id=("id",), group="group")
+    return assemble(table, named, times, unit, np.concatenate(arrays))
 
 
 def _from_dataarray(data: xr.DataArray, columns: Columns) -> Curves:
@@ -132,160 +165,39 @@ def _from_dataarray(data: xr.DataArray, columns: Columns) -> Curves:
             f"The DataArray has no dimension {columns.time!r}; it has {listing(data.dims)}. "
             "Name the one that holds the times with time=."
         )
+    if not data.size:
+        raise DataError("The DataArray is empty.")
+    if data.ndim == 1:
+        data = data.expand_dims("_" if columns.id[0] in data.coords else columns.id[0])
     data = data.transpose(..., columns.time)
     first = data.isel({columns.time: 0}, drop=True)
-    if not first.ndim:
-        raise DataError("The DataArray needs a dimension of curves beside its times.")
-    table = first.to_dataframe(name="_").drop(columns="_").reset_index()
-    ids = columns.id if columns.id != Columns.id else tuple(map(str, first.dims))
-    times = numbers(pd.DataFrame({columns.time: data[columns.time].to_numpy()}), columns.time)
-    if data.dtype.kind not in "fiub":
-        raise DataError(f"The DataArray holds {data.dtype} values, not numbers.")
-    values = data.to_numpy().astype(float, copy=False).reshape(len(table), -1)
-    named = Columns(ids, columns.time, columns.value, columns.group, columns.replicates)
-    return _from_wide(table, times, values, named)
-
-
-def _from_wide(
-    table: pd.DataFrame, times: NDArray[np.float64], values: NDArray[np.float64], columns: Columns
-) -> Curves:
-    curve, ids, group, groups = _labels(table, columns, np.isfinite(values).any(axis=1))
-    if np.isnan(times).any():
-        raise DataError(f"Time number {np.isnan(times).argmax() + 1} is missing.")
-    if np.isinf(values).any():
-        row, point = np.argwhere(np.isinf(values))[0]
-        raise DataError(f"Curve {ids[curve[row]]!r} is infinite at time {times[point]:g}.")
-    code, distinct = _distinct(times)
-    row = np.repeat(np.arange(len(table), dtype=np.int32), times.size)
-    points = np.tile(code, len(table)), distinct, values.ravel()
-    return _assemble(table, columns, row, (curve, ids, group, groups), *points)
-
-
-def _from_long(table: pd.DataFrame, columns: Columns) -> Curves:
-    roles = [*columns.id, columns.time, columns.value]
-    if len(set(roles)) < len(roles):
-        raise DataError(f"id, time and value must be different columns, not {listing(roles)}.")
-    times, values = numbers(table, columns.time), numbers(table, columns.value)
-    named = _labels(table, columns, ~np.isnan(times) & ~np.isnan(values))
-    row = np.arange(len(table), dtype=np.int32)
-    return _assemble(table, columns, row, named, *_distinct(times), values)
-
-
-def _labels(
-    table: pd.DataFrame, columns: Columns, used: NDArray[np.bool_]
-) -> tuple[Codes, pd.Index, Codes, pd.Index]:
-    """Each row's curve, the ids, each curve's group, and the groups."""
-    curve, ids = curve_ids(table, columns.id)
-    if (lost := used & (curve < 0)).any():
+    coords = {name: first[name].variable for name in dict.fromkeys([*first.dims, *first.coords])}
+    table = pd.DataFrame({k: x.set_dims(first.sizes).values.ravel() for k, x in coords.items()})
+    if columns.id == Columns.id and "id" not in table:
+        dims = [str(name) for name in first.dims]
+        if sum(first.sizes[name] > 1 for name in dims if name != columns.group) > 1:
+            raise DataError(
+                f"The DataArray has curves along {listing(dims)}. Select along all but one of "
+                f"these, or pass id={dims} to take every combination as a curve."
+            )
+        columns = replace(columns, id=tuple(dims))
+    if lacking := [name for name in _label_columns(columns) if name not in table]:
         raise DataError(
-            f"Row {table.index[lost.argmax()]} has a value but no {' or '.join(columns.id)}."
+            f"The DataArray's curves have no coordinate {lacking[0]!r}; they have {listing(table)}."
         )
-    if columns.group is None:
-        return curve, ids, np.zeros(len(ids), int), pd.Index([ONE_GROUP])
-    code, groups = labels(table, columns.group)
-    known = (code >= 0) & (curve >= 0)
-    group = np.full(len(ids), -1)
-    group[curve[known]] = code[known]
-    if (torn := known & (group[curve] != code)).any():
-        row = torn.argmax()
-        raise DataError(
-            f"Curve {ids[curve[row]]!r} is in two groups of column {columns.group!r}: "
-            f"{listing(groups[sorted([code[row], group[curve[row]]])])}. If these are different "
-            f"curves, pass id={[*columns.id, columns.group]}."
-        )
-    if (lost := used & (group[curve] < 0)).any():
-        raise DataError(f"Curve {ids[curve[lost.argmax()]]!r} has no {columns.group!r}.")
-    return curve, ids, group, groups
+    times, unit = as_times(data[columns.time].to_index(), columns.time_unit, columns.time)
+    values = _floats(data.to_numpy(), "The DataArray").reshape(len(table), -1)
+    return assemble(table, columns, times, unit, values)
 
 
-def _distinct(times: NDArray[np.float64]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    code, distinct = pd.factorize(times, sort=True)
-    if not distinct.size:
-        return code.astype(np.int32), distinct
-    new = np.r_[True, np.diff(distinct) > SAME_TIME * np.ptp(distinct)]
-    return np.r_[np.cumsum(new) - 1, -1].astype(np.int32)[code], distinct[new]
-
-
-def _assemble(
-    table: pd.DataFrame,
-    columns: Columns,
-    row: NDArray[np.int32],
-    named: tuple[Codes, pd.Index, Codes, pd.Index],
-    time_index: NDArray[np.int32],
-    times: NDArray[np.float64],
-    values: NDArray[np.float64],
-) -> Curves:
-    """Drop and count the unusable points, and sort the rest. `row` is each point's table row."""
-    curve, ids, group, groups = named
-    empty, untimed = np.isnan(values), time_index < 0
-    usable = ~(empty | untimed)
-    if not usable.any():
-        raise DataError(f"No row has both a {columns.time!r} and a {columns.value!r}.")
-    if not usable.all():
-        row, time_index, values = row[usable], time_index[usable], values[usable]
-    place = curve[row] * times.size + time_index
-    if not (place[1:] > place[:-1]).all():
-        order = np.argsort(place)
-        place = place[order]
-        if (repeat := place[1:] == place[:-1]).any():
-            order = order[np.lexsort((values[order], place))]
-            _check_replicates(table, columns, ids, curve[row[order]], row[order], repeat)
-        row, time_index, values = row[order], time_index[order], values[order]
-    del place
-    lengths = np.bincount(curve[row], minlength=len(ids))
-    seen_groups, group_index = np.unique(group[lengths > 0], return_inverse=True)
-    seen_times = np.bincount(time_index, minlength=times.size) > 0
-    unusable = {
-        "points with no value": empty.sum(),
-        "points with no time": (untimed & ~empty).sum(),
-        "curves with no usable point": (lengths == 0).sum(),
-        "groups with no usable point": len(groups) - len(seen_groups),
-    }
-    return Curves(
-        ids=ids[lengths > 0].rename("id"),
-        groups=groups[seen_groups].rename("group"),
-        group_index=group_index,
-        times=times[seen_times],
-        starts=np.r_[0, np.cumsum(lengths[lengths > 0])],
-        time_index=(np.cumsum(seen_times, dtype=np.int32) - 1)[time_index],
-        values=values,
-        unusable={reason: int(count) for reason, count in unusable.items() if count},
-    )
-
-
-def _check_replicates(
-    table: pd.DataFrame,
-    columns: Columns,
-    ids: pd.Index,
-    curve: Codes,
-    row: NDArray[np.int32],
-    repeat: NDArray[np.bool_],
-) -> None:
-    """Accept scattered repeated times as replicates. Ask when they look like stacked conditions."""
-    if columns.replicates:
-        return
-    involved = np.r_[repeat, False] | np.r_[False, repeat]
-    doubled, lengths = np.bincount(curve, involved), np.bincount(curve)
-    slot = np.cumsum(np.r_[True, ~repeat])[involved]
-    others = [c for c in table if c not in (*columns.id, columns.time, columns.value)]
-    telling = [name for name in others if _separates(table, name, row[involved], slot)]
-    stacked = involved.mean() > 1 / 3 or ((doubled >= 10) & (doubled > 0.9 * lengths)).any()
-    if stacked or telling:
-        fix = (
-            f"Column {telling[0]!r} tells them apart: pass id={[*columns.id, telling[0]]}, or keep "
-            "the rows of one of its values."
-            if telling
-            else "If they are different conditions, add the column that tells them apart to id."
-        )
-        raise DataError(
-            f"Curve {ids[doubled.argmax()]!r} has several values at the same {columns.time!r}; "
-            f"{involved.sum():,} points are repeated in this way. {fix} If they are repeated "
-            "measurements of one curve, pass replicates=True."
-        )
-
-
-def _separates(table: pd.DataFrame, name: Hashable, row: NDArray[np.int32], slot: Codes) -> bool:
-    """Whether a column of a few labels differs between all the points that share a time."""
-    code, names = pd.factorize(column(table, name))
-    few = len(names) <= max(2 * np.bincount(slot).max(), 6) and len(names) < len(table) / 2
-    return bool(few and not pd.MultiIndex.from_arrays([slot, code[row]]).has_duplicates)
+def _floats(array: ArrayLike, owner: str) -> NDArray[np.float64]:
+    """An array as floats, with NaN where it is masked or missing."""
+    try:
+        values = np.ma.asarray(array)
+        if values.dtype.kind not in "fiubO":
+            raise TypeError(f"it holds {values.dtype}")
+        if values.dtype.kind == "O":
+            values = np.ma.where(pd.isna(values.data), np.nan, values)
+        return np.ma.filled(values.astype(float, copy=False), np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{owner} is not an array of numbers: {error}") from error

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmgffm import bases
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count
+from bmgffm.tables import as_times
 
 __all__ = ["MOST_SPLINES", "Space", "choose_space"]
 
@@ -53,17 +54,14 @@ class Space:
         """Values of about unit variance, rounded so that other units give the very same bits."""
         return np.round((values - self.centre) * (2**24 / self.scale)) / 2**24
 
-    def check_times(self, times: ArrayLike) -> Array:
-        """Return `times` as a vector, if all lie within the fitted range."""
-        try:
-            points = np.asarray(times, dtype=float).ravel()
-        except (TypeError, ValueError) as error:
-            raise DataError(f"times must be numbers: {error}") from error
+    def check_times(self, times: ArrayLike, unit: str = "") -> Array:
+        """Return `times` as a vector in the curves' `unit`, if all lie within the fitted range."""
+        points, _ = as_times(times, unit)
         outside = ~(np.abs(_unit(points, self.start, self.end) - 0.5) <= 0.5)
         if outside.any():
             raise DataError(
                 f"Time {points[outside][0]:g} lies outside the fitted range, "
-                f"{self.start:g} to {self.end:g}."
+                f"{self.start:g} to {self.end:g}{unit and ' '}{unit}."
             )
         return points
 

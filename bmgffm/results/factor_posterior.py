@@ -64,7 +64,7 @@ class FactorPosterior:
 
     def grid(self, times: ArrayLike | None) -> Array:
         """The checked `times`, or the default ones."""
-        return self.times if times is None else self.space.check_times(times)
+        return self.times if times is None else self.space.check_times(times, self.curves.time_unit)
 
     def means(self, times: Array) -> xr.DataArray:
         values = self.draws.mean @ self.space.design(times).T

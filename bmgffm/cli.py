@@ -40,7 +40,7 @@ def _factors(**options: Any) -> Any:
 
 def _select(penalty: str | None = None, pseudo: int | None = None, **options: Any) -> Any:
     if penalty:
-        if unused := {"chains", "draws", "warmup", "max_sweeps", "between", "errors"} & {*options}:
+        if unused := {"chains", "draws", "warmup", "max_sweeps", "errors"} & {*options}:
             raise DataError(f"--{min(unused).replace('_', '-')} does not go with --penalty.")
         options["penalty"] = penalty
     if pseudo is not None:
@@ -94,7 +94,6 @@ def _parser() -> argparse.ArgumentParser:
         "--penalty", choices=["lasso", "scad", "mcp"], help="use the penalised selector (Bayesian)"
     )
     select.add_argument("--linear", action="store_true", help="allow linear effects only")
-    select.add_argument("--between", action=switch, help="allow between-curve effects (yes)")
     select.add_argument("--errors", choices=["correlated", "independent"], help="(correlated)")
     select.add_argument("--denoise", action=switch, help="denoise covariates (judged for each)")
     select.add_argument("--pseudo", type=int, metavar="N", help="check with N pseudo-covariates")

@@ -1,18 +1,26 @@
-"""What the results of both samplers have in common: the verdict and the ArviZ container."""
+"""What all results have in common: saving, reports, and for samplers the verdict and ArviZ."""
 
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 import xarray as xr
+from arviz_stats import loo
+from arviz_stats.utils import ELPDData
 
+from bmgffm import storage
+from bmgffm.errors import DataError
 from bmgffm.inference.driver import Run
 from bmgffm.postprocess.diagnostics import diagnose, problems
+from bmgffm.results.plotting import ChainPlots
+from bmgffm.storage.atomic import FilePath
 
-__all__ = ["SampledResult"]
+__all__ = ["LEAST_LOO_DRAWS", "Result", "SampledResult"]
 
+LEAST_LOO_DRAWS = 100  # of all chains; with fewer, no tail is left to fit
 _STOPS = {
     "draws": "Ask for more draws, or leave draws out to sample until converged.",
     "settled": "Sample further.",
@@ -21,7 +29,54 @@ _STOPS = {
 }
 
 
-class SampledResult(ABC):
+class Result(ABC):
+    """A fitted model that can be saved, reported and shown in a notebook."""
+
+    @property
+    @abstractmethod
+    def converged(self) -> bool:
+        """Whether the fitting converged."""
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str:
+        """The same in words."""
+
+    @abstractmethod
+    def _groups(self) -> dict[str, xr.Dataset]:
+        """ArviZ's groups by name: `posterior`, `log_likelihood` and so on."""
+
+    def save(self, path: FilePath) -> Path:
+        """Write one netCDF file, which `bmgffm.load` turns back into this result.
+
+        ArviZ and xarray read it too. It holds the fitted data. A file at `path` is replaced, but
+        only once the new one is whole. Returns the file's path.
+        """
+        return storage.write(path, "fit", self, self._kept_groups)
+
+    def report(self, path: FilePath = "report.html") -> Path:
+        """Write the verdict, findings, checks, figures and methods as one offline HTML file."""
+        from bmgffm.reports.page import report
+
+        return storage.write_atomically(path, report(self).encode())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The main results as long tables, by name. The command line writes these as CSV."""
+        from bmgffm.reports.tables import tables
+
+        return tables(self)
+
+    def _repr_html_(self) -> str:
+        from bmgffm.reports.page import display
+
+        return display(self)
+
+    @cached_property
+    def _kept_groups(self) -> dict[str, xr.Dataset]:
+        return self._groups()
+
+
+class SampledResult(Result, ChainPlots):
     """A result that rests on MCMC draws."""
 
     run: Run
@@ -30,10 +85,6 @@ class SampledResult(ABC):
     @abstractmethod
     def _monitored(self) -> xr.Dataset:
         """The identified quantities that decide convergence, each (chain, draw, ...)."""
-
-    @abstractmethod
-    def _groups(self) -> dict[str, xr.Dataset]:
-        """ArviZ's groups by name: `posterior`, `log_likelihood` and so on."""
 
     @cached_property
     def problems(self) -> list[str]:
@@ -57,7 +108,14 @@ class SampledResult(ABC):
 
     def diagnostics(self) -> pd.DataFrame:
         """`r_hat`, `ess_bulk` and `ess_tail` of the identified quantities, one row each."""
-        return diagnose(self._monitored())
+        return self._diagnostics.copy()
+
+    def loo(self) -> ELPDData:
+        """ArviZ's leave-one-curve-out cross-validation, with each curve's `pareto_k`.
+
+        It issues no warning; `warning` is True if some k is over `good_k`.
+        """
+        return self._loo
 
     @cached_property
     def idata(self) -> Any:
@@ -65,5 +123,19 @@ class SampledResult(ABC):
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its daily notice
             import arviz  # slow to import, and needed nowhere else
 
-        tree = xr.DataTree.from_dict(self._groups())
+        tree = xr.DataTree.from_dict(self._kept_groups)
         return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+
+    @cached_property
+    def _diagnostics(self) -> pd.DataFrame:
+        return diagnose(self._monitored())
+
+    @cached_property
+    def _loo(self) -> ELPDData:
+        draws = self.run.plan.chains * self.run.kept.size
+        if draws < LEAST_LOO_DRAWS:
+            raise DataError(f"LOO needs {LEAST_LOO_DRAWS} draws, not {draws}. Sample further.")
+        if "log_likelihood" not in self._kept_groups:
+            raise DataError("There are too many curves and draws for LOO. Fit with fewer draws.")
+        with warnings.catch_warnings(action="ignore"):
+            return loo(xr.DataTree.from_dict(self._kept_groups), pointwise=True)

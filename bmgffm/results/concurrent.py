@@ -1,6 +1,6 @@
 """What the results of both covariate selectors have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from bmgffm.covariates.preparation import Preparation, Prepared, warn_beyond
 from bmgffm.covariates.rows import Columns, Rows, read_new
 from bmgffm.covariates.surfaces import bulk
 from bmgffm.errors import DataError
+from bmgffm.results.base import Result
+from bmgffm.results.plotting import EffectPlots
 from bmgffm.tables import Table
 
 __all__ = ["ConcurrentResult"]
@@ -22,7 +24,7 @@ Array = NDArray[np.float64]
 GRID_POINTS = 41
 
 
-class ConcurrentResult(ABC):
+class ConcurrentResult(Result, EffectPlots):
     """A fitted concurrent regression, with the table that it was fitted to."""
 
     columns: Columns

@@ -23,6 +23,7 @@ from bmgffm.postprocess.prediction import Conditioner
 from bmgffm.results import factor_structure, factor_summary
 from bmgffm.results.base import SampledResult
 from bmgffm.results.factor_posterior import COUNTS, FactorPosterior
+from bmgffm.results.plotting import FactorPlots
 
 __all__ = ["FactorFit"]
 
@@ -34,7 +35,7 @@ REPLICATED_POINTS = 2_000_000  # bounds the predictive draws in `idata`
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FactorFit(SampledResult):
+class FactorFit(SampledResult, FactorPlots):
     """A fitted multi-group factor model. Results are in the user's units and labels.
 
     Results over time hold `estimate`, `lower` and `upper`, the last two a central interval of

@@ -11,7 +11,7 @@ from bmgffm.errors import listing
 from bmgffm.postprocess.bands import band
 from bmgffm.results.factor_posterior import FactorPosterior
 
-__all__ = ["describe"]
+__all__ = ["counts_in_words", "describe", "interval", "notes_on", "shape_in_words"]
 
 HEAVY_TAILS = 10  # ν under which the curves' sizes differ enough to mention
 
@@ -32,42 +32,45 @@ def describe(
         fill(heading + (f": {sizes}." if len(curves.groups) > 1 else "."), 100),
         fill(verdict, 100),
         "Where each group's variance comes from (95% intervals):\n" + _shares(posterior),
-        _components(components, columns, posterior),
-        fill(_counts(posterior), 100),
-        *(fill(note, 100) for note in _notes(posterior, outliers, weakly_split)),
+        _components(components, columns),
+        fill(counts_in_words(posterior), 100),
+        *(fill(note, 100) for note in notes_on(posterior, outliers, weakly_split)),
     ]
     return "\n\n".join(paragraphs)
 
 
-def _interval(estimate: float, lower: float, upper: float) -> str:
+def interval(estimate: float, lower: float, upper: float) -> str:
     return f"{estimate:.0%} ({100 * lower:.0f}-{100 * upper:.0f})"
 
 
 def _shares(posterior: FactorPosterior) -> str:
     shares = band(posterior.shares(), 0.95)
-    cells = np.vectorize(_interval)(shares.estimate, shares.lower, shares.upper)
+    cells = np.vectorize(interval)(shares.estimate, shares.lower, shares.upper)
     rows = [f"  {group}" for group in posterior.curves.groups]
     return pd.DataFrame(cells, rows, shares.part.to_numpy()).to_string(col_space=14)
 
 
-def _components(components: xr.Dataset, columns: Columns, posterior: FactorPosterior) -> str:
+def _components(components: xr.Dataset, columns: Columns) -> str:
     if not components.sizes["component"]:
         return "No pattern holds 1% of the variance."
     lines = ["Patterns that hold at least 1% of the variance:"]
     width = max(map(len, components.component.to_numpy()))
     for name in components.component.to_numpy():
         one = components.sel(component=name)
-        share = _interval(float(one.share), float(one.share_lower), float(one.share_upper))
-        shape, times = one.estimate.to_numpy(), posterior.times
-        peak, trough = times[shape.argmax()], times[shape.argmin()]
-        words = f"moves the whole curve one way, most at {columns.time} {peak:.4g}"
-        if shape.min() < -0.25 * shape.max():
-            words = f"sets {columns.time} {peak:.4g} against {columns.time} {trough:.4g}"
-        lines.append(f"  {name:<{width}}  {share:>12}  {words}")
+        share = interval(float(one.share), float(one.share_lower), float(one.share_upper))
+        lines.append(f"  {name:<{width}}  {share:>12}  {shape_in_words(one, columns)}")
     return "\n".join(lines)
 
 
-def _counts(posterior: FactorPosterior) -> str:
+def shape_in_words(component: xr.Dataset, columns: Columns) -> str:
+    shape, times = component.estimate.to_numpy(), component.time.to_numpy()
+    peak, trough = times[shape.argmax()], times[shape.argmin()]
+    if shape.min() < -0.25 * shape.max():
+        return f"sets {columns.time} {peak:.4g} against {columns.time} {trough:.4g}"
+    return f"moves the whole curve one way, most at {columns.time} {peak:.4g}"
+
+
+def counts_in_words(posterior: FactorPosterior) -> str:
     rows, probabilities = posterior.draws.configurations()
     (shared, *specific), groups = rows[0], posterior.curves.groups
     own = [f"{n} specific to {group}" for n, group in zip(specific, groups, strict=True)]
@@ -79,7 +82,7 @@ def _counts(posterior: FactorPosterior) -> str:
     return text
 
 
-def _notes(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: bool) -> list[str]:
+def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: bool) -> list[str]:
     notes = []
     if weakly_split:
         notes.append(
@@ -89,6 +92,7 @@ def _notes(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: boo
     if len(outliers):
         fate = "count for little in the fit" if posterior.prior.robust else "may bend the fit"
         notes.append(f"Outlying curves, which {fate}: {listing(outliers.index)}.")
+        notes[-1] += " Check them for errors of measurement."
     if np.median(posterior.draws.dof) < HEAVY_TAILS:
         notes.append(
             "Some curves vary much more than others. Variances describe a curve of typical size."

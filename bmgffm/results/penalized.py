@@ -14,13 +14,14 @@ from bmgffm.errors import check_probability
 from bmgffm.inference.penalized_search import Trial, best_trial
 from bmgffm.postprocess.conformal import Calibration
 from bmgffm.results.concurrent import ConcurrentResult
+from bmgffm.results.plotting import PathPlots
 from bmgffm.tables import Table
 
 __all__ = ["PenalizedSelection"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PenalizedSelection(ConcurrentResult):
+class PenalizedSelection(ConcurrentResult, PathPlots):
     """The concurrent regression that the extended BIC chose.
 
     Attributes
@@ -150,6 +151,10 @@ class PenalizedSelection(ConcurrentResult):
         )
         title = f"Group {self.settings['penalty'].upper()} selection"
         return self._summary(title, choice, self.verdict)
+
+    def _groups(self) -> dict[str, xr.Dataset]:
+        effects = {f"effect_{self.columns.position(x)}": self.effect(x) for x in self.selected}
+        return {"path": self.path(), "mean": self.mean(), **effects}
 
     @property
     def _preparation(self) -> Preparation:

@@ -11,16 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from bmgffm.covariates.preparation import Preparation, correlations
 from bmgffm.covariates.rows import Columns, Rows
-from bmgffm.errors import DataError, check_probability, listing
+from bmgffm.errors import check_probability
 from bmgffm.inference.driver import Run, extend
 from bmgffm.inference.selection import KERNEL, pack
 from bmgffm.models.concurrent import ConcurrentData
 from bmgffm.models.concurrent_design import Design
+from bmgffm.models.serial import SHARE
 from bmgffm.postprocess import selection as summaries
 from bmgffm.postprocess import selection_prediction as prediction
+from bmgffm.postprocess.adjustment import Adjustment, learn_adjustment
 from bmgffm.postprocess.bands import band
 from bmgffm.results.base import SampledResult
 from bmgffm.results.concurrent import ConcurrentResult
+from bmgffm.results.plotting import SelectionPlots
 from bmgffm.tables import Table
 
 __all__ = ["Selection"]
@@ -30,7 +33,7 @@ SHOWN = 10  # covariates in the text display
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection(ConcurrentResult, SampledResult):
+class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     """The posterior of a spike-and-slab concurrent regression.
 
     Attributes
@@ -72,7 +75,6 @@ class Selection(ConcurrentResult, SampledResult):
     def inclusion(self) -> pd.DataFrame:
         """The probabilities that each covariate is `included`, and is included and `nonlinear`.
 
-        `between` is the probability that a curve's average level has an effect of its own.
         `chain_min` and `chain_max` give the spread of `included` over the chains.
         """
         by_chain = summaries.indicators(self.run.draws, self.columns.covariates).mean("draw")
@@ -104,7 +106,6 @@ class Selection(ConcurrentResult, SampledResult):
         times: ArrayLike | None = None,
         *,
         prob: float = 0.95,
-        part: prediction.Part = "total",
     ) -> xr.Dataset:
         """The surface F(x, t) of a covariate, averaged over all models.
 
@@ -116,9 +117,6 @@ class Selection(ConcurrentResult, SampledResult):
             The grid, in the covariate's and the time's own units. By default it spans the data.
         prob
             The probability of the pointwise band.
-        part
-            `within` is the concurrent effect alone. `between` is the effect of a curve's average
-            level, for a typical curve that is at x at time t. `total` is their sum.
 
         Returns
         -------
@@ -126,11 +124,9 @@ class Selection(ConcurrentResult, SampledResult):
             `estimate`, `lower` and `upper` over (x, time), in the response's units and relative to
             the mean curve. The coordinate `support` is False where x is unusual for that time.
         """
-        if part not in prediction.PARTS:
-            raise DataError(f"part must be one of {listing(prediction.PARTS)}, not {part!r}.")
         j, z, grid = self._surface(name, x, times)
         draws = prediction.effect_draws(
-            self.run.draws, self.design, j, z, grid["time"].values, part
+            self.run.draws, self.design, j, z, grid["time"].values
         )
         surface = band(xr.DataArray(draws, dims=("sample", "x", "time")), prob)
         return surface.assign_coords(grid.coords)
@@ -139,16 +135,53 @@ class Selection(ConcurrentResult, SampledResult):
         """The mean curve μ(t), to which the effects add."""
         return band(self._mean_curve(times).stack(sample=("chain", "draw")), prob)
 
-    def predict(self, new: Table, *, prob: float = 0.95, noise: bool = True) -> pd.DataFrame:
+    def predict(
+        self, new: Table, *, prob: float = 0.95, noise: bool = True, adjust: bool = True
+    ) -> pd.DataFrame:
         """Predict new curves from their covariates alone, averaging over all models.
 
-        `new` needs the id, time and covariate columns; gaps are filled as in training. The band is
-        for a new observation, or with `noise=False` for the regression function.
+        Parameters
+        ----------
+        new
+            A table with the id, time and covariate columns. Gaps are filled as in training.
+        prob, noise
+            The band is for a new observation, or without `noise` for the regression function.
+        adjust
+            Add the least-squares `adjustment`, where cross-validation finds that it helps.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `lower` and `upper`, with the index of `new`.
         """
         check_probability("prob", prob)
         rows, index = self._read(new)
-        estimate, reach = prediction.predict(self.run.draws, self.design, rows, prob, noise)
+        prepared = self._preparation.apply(rows)
+        estimate, reach = prediction.predict(self.run.draws, self.design, rows, prepared, prob, noise)
+        if adjust and self.adjustment is not None:
+            estimate += self.adjustment.predict(prepared, rows.curve, rows.time)
         return self._predictions(estimate, reach, index)
+
+    @cached_property
+    def adjustment(self) -> Adjustment | None:
+        """What `predict` adds to the posterior mean, or None where nothing would help.
+
+        Its `gain` is the share of the squared error that it removes in cross-validation. A large
+        gain means that covariates relate to the response differently between curves than within.
+        """
+        rows, prepared, at = self.rows, self._prepared, self.rows.answered
+        fitted, _ = prediction.predict(self.run.draws, self.design, rows, prepared, 0.5, False)
+        return learn_adjustment(
+            self.design.surfaces,
+            prepared._replace(values=prepared.values[:, at]),
+            rows.curve[at],
+            rows.time[at],
+            (rows.response - fitted)[at],
+            self._included.mean(axis=0),
+            np.isin(self.columns.covariates, self.selected),
+            self.design.nonlinear,
+            self.design.unit,
+        )
 
     def sample_more(self, draws: int, *, progress: bool | None = None) -> "Selection":
         """A new result with `draws` more draws in each chain."""
@@ -172,7 +205,7 @@ class Selection(ConcurrentResult, SampledResult):
 
     @cached_property
     def _data(self) -> ConcurrentData:
-        return self.design.terms(self.rows, self._prepared, self.rows.answered)
+        return self.design.data(self.rows)
 
     @cached_property
     def _included(self) -> NDArray[np.int8]:
@@ -196,9 +229,9 @@ class Selection(ConcurrentResult, SampledResult):
         draws, rows, design = self.run.draws, self.rows, self.design
         noise = draws["noise"][..., : design.bin_starts.size + 1]
         posterior = self._monitored().assign(
-            between=summaries.indicators(draws, self.columns.covariates)["between"],
             mean_curve=self._mean_curve(),
             noise_scale=(("chain", "draw", "noise_bin"), design.unit * np.sqrt(noise)),
+            serial_share=(("chain", "draw"), SHARE[draws["serial"]]),
             dof=(("chain", "draw"), draws["dof"]),
         )
         at = rows.answered

@@ -110,7 +110,12 @@ class _Encoder:
     def _array(self, array: NDArray[Any], path: str) -> dict[str, Any]:
         if array.dtype.kind not in "fiub" or not array.size:
             items = self.visit(array.ravel().tolist(), path, label=True)
-            return {"type": "listed", "dtype": array.dtype.str, "shape": array.shape, "items": items}
+            return {
+                "type": "listed",
+                "dtype": array.dtype.str,
+                "shape": array.shape,
+                "items": items,
+            }
         name = re.sub(r"[^\w.]|^\W", "_", f"{path}{array.dtype}", flags=re.ASCII)
         start = self.sizes[name]
         self.arrays[name].append(array)

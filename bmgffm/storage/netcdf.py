@@ -21,6 +21,7 @@ Content = Literal["fit", "checkpoint"]
 
 FORMAT = 1
 OWN_GROUP = "bmgffm"
+ROUNDED = ("log_likelihood", "posterior_predictive")  # `load` works these out again exactly
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 LEAST_COMPRESSED = 256  # entries; a compressed variable's index takes 2 kB
 COMPRESSION = {"zlib": True, "complevel": 4, "shuffle": True, "fletcher32": True}
@@ -65,8 +66,9 @@ def write(path: FilePath, content: Content, value: Any, groups: Mapping[str, xr.
         {name: ([f"{name}.{i}" for i in range(x.ndim)], x) for name, x in arrays.items()},
         attrs={"outline": json.dumps(outline, separators=(",", ":"))},
     )
+    shown = {name: x.map(_rounded) if name in ROUNDED else x for name, x in groups.items()}
     tree = xr.DataTree.from_dict(
-        {name: _storable(group) for name, group in {**groups, OWN_GROUP: own}.items()}
+        {name: _storable(group) for name, group in {**shown, OWN_GROUP: own}.items()}
     )
     tree.attrs = {
         "bmgffm_format": FORMAT,
@@ -110,6 +112,14 @@ def _check_header(attrs: Mapping[Any, Any], name: str, content: Content) -> None
         )
     if attrs["bmgffm_content"] != content:
         raise DataError(f"{name} holds a {attrs['bmgffm_content']}, not a {content}.")
+
+
+def _rounded(draws: xr.DataArray) -> xr.DataArray:
+    """Rounded to within a millionth of each entry's range, which halves the compressed size."""
+    values = draws.to_numpy()  # (chain, draw, ...)
+    reach = np.ptp(values, axis=(0, 1))
+    step = 2.0 ** (np.frexp(reach)[1] - 20)
+    return draws.copy(data=np.where(reach > 0, np.round(values / step) * step, values))
 
 
 def _storable(group: xr.Dataset) -> xr.Dataset:

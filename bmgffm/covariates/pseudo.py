@@ -7,7 +7,7 @@ import pandas as pd
 
 from bmgffm.covariates.rows import MOST_COVARIATES, id_columns
 from bmgffm.errors import DataError, check_count, listing
-from bmgffm.tables import Table, curve_ids, numbers, read_table
+from bmgffm.tables import Table, as_times, column, curve_ids, read_table
 
 __all__ = ["add_pseudo_covariates", "pseudo_names"]
 
@@ -31,10 +31,10 @@ def add_pseudo_covariates(
     Number j is a√2 sin(2πjt) + b√2 cos(2πjt), with t scaled to [0, 1], and a and b drawn for each
     curve from a normal distribution with standard deviation 2.
     """
-    names, table = pseudo_names(count), read_table(data, text=id_columns(id))
+    names, table = pseudo_names(count), read_table(data, text=id_columns(id), names=[time])
     if taken := [name for name in names if name in table.columns]:
         raise DataError(f"The table already has columns called {listing(taken)}.")
-    (curve, ids), times = curve_ids(table, id), pd.Series(numbers(table, time))
+    (curve, ids), times = curve_ids(table, id), pd.Series(as_times(column(table, time))[0])
     scaled = ((times - times.min()) / (times.max() - times.min())).to_numpy()
     phase = 2 * np.pi * np.outer(scaled, np.arange(1, count + 1))
     a, b = np.random.default_rng(seed).normal(0, 2, (2, max(ids.size, 1), count))[:, curve]

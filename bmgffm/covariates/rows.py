@@ -10,7 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bmgffm.errors import DataError, listing
-from bmgffm.tables import Table, curve_ids, numbers, read_table
+from bmgffm.tables import (
+    AUTO,
+    ROW_NAMES,
+    Table,
+    as_times,
+    column,
+    curve_ids,
+    is_numeric,
+    numbers,
+    read_table,
+)
 
 __all__ = ["Columns", "Rows", "id_columns", "read_new", "read_training"]
 
@@ -30,6 +40,7 @@ class Columns:
     time: str
     response: str
     covariates: list[str]
+    time_unit: str = AUTO  # that of the fitted times, for later ones
 
     def position(self, name: str) -> int:
         """Where a covariate stands among the candidates."""
@@ -68,16 +79,17 @@ def read_training(
 ) -> tuple[Columns, Rows, list[str]]:
     """Read and check a table to fit. Returns its names, its rows in order, and notes on it."""
     ids = id_columns(id)
-    table = read_table(data, text=ids)
     roles = [*ids, time, response]
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    given = [] if covariates is None else list(covariates)
+    table = read_table(data, text=ids, names=[*roles, *given])
     if len(set(roles)) < len(roles):
         raise DataError(f"id, time and response must be different columns, not {listing(roles)}.")
     notes: list[str] = []
-    if covariates is None:
-        names = _candidates(table, roles, notes)
-    else:
-        names = [covariates] if isinstance(covariates, str) else list(covariates)
+    names = _candidates(table, roles, notes) if covariates is None else given
     _check_names(names, roles, len(table))
+    if unit := as_times(column(table, time))[1]:
+        notes.append(f"Times are in {unit}.")
 
     rows = _read(table, Columns(ids, time, response, names), numbers(table, response))
     flat = np.array([_is_constant(x) for x in rows.values])
@@ -87,7 +99,8 @@ def read_training(
             raise DataError(f"A covariate must vary, but these are constant or empty: {what}.")
         notes.append(f"These columns are constant or empty, so they are not candidates: {what}.")
         warnings.warn(notes[-1], stacklevel=3)
-    columns = Columns(ids, time, response, [n for n, f in zip(names, flat, strict=True) if not f])
+    kept = [n for n, f in zip(names, flat, strict=True) if not f]
+    columns = Columns(ids, time, response, kept, unit)
     _check_response(rows, columns)
     if not rows.answered.all():
         notes.append(f"{np.sum(~rows.answered)} rows have no response and only inform covariates.")
@@ -108,7 +121,7 @@ def read_new(data: Table, columns: Columns, needed: list[str] | None) -> tuple[R
 
     If only some covariates are `needed`, the others are not read and count as gaps.
     """
-    table = read_table(data, text=columns.id)
+    table = read_table(data, text=columns.id, names=[columns.time, *columns.covariates])
     if needed is not None:
         unread = pd.Index(columns.covariates).difference(needed)
         gaps = pd.DataFrame(np.nan, table.index, unread)
@@ -118,7 +131,7 @@ def read_new(data: Table, columns: Columns, needed: list[str] | None) -> tuple[R
 
 def _read(table: pd.DataFrame, columns: Columns, response: Array) -> Rows:
     curve, ids = curve_ids(table, columns.id)
-    time = numbers(table, columns.time)
+    time, _ = as_times(column(table, columns.time), columns.time_unit)
     for names, empty in [(columns.id, curve < 0), ([columns.time], np.isnan(time))]:
         if empty.any():
             raise DataError(
@@ -135,19 +148,15 @@ def _candidates(table: pd.DataFrame, roles: list[str], notes: list[str]) -> list
     for name, values in table.items():
         if name in roles:
             continue
-        if pd.api.types.is_numeric_dtype(values):
-            names.append(name)
-        elif pd.api.types.is_string_dtype(values.dtype) and _is_mostly_numbers(values):
+        if name == ROW_NAMES:
+            notes.append("The first column has no header, so it is not a candidate.")
+        elif is_numeric(values) and values.dtype != "category":
             names.append(name)  # `numbers` reads it, or names the stray word
         else:
             text.append(name)
     if text:
         notes.append(f"These columns are not numeric, so they are not candidates: {listing(text)}.")
     return names
-
-
-def _is_mostly_numbers(values: pd.Series) -> bool:
-    return bool(pd.to_numeric(values, errors="coerce").count() > values.count() / 2)
 
 
 def _is_constant(values: Array) -> bool:

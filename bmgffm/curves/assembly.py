@@ -52,7 +52,7 @@ def assemble(
         if repeat.any():
             if not columns.replicates:
                 row = points // values.shape[1] if wide else points
-                check_replicates(table, columns, ids, curve[points], row, repeat)
+                check_replicates(table, columns, ids, curve[points], row, repeat, wide)
             _order_replicates(points, repeat, values.ravel())
     else:
         del place

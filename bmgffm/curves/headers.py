@@ -38,11 +38,11 @@ def time_headers(headers: pd.Index, columns: Columns) -> pd.Series:
             sets[BARE].append(Header(i, "", text))
         elif (match := NUMBERED.fullmatch(fold(text))) and match[1] != "unnamed: ":
             sets[_stem(match[1]), _stem(match[4])].append(Header(i, match[2], match[3]))
+    chosen = [key for key in sets if len(sets[key]) > 1 or len(free) == 1]
     if columns.value != Columns.value:
-        chosen = [key for key in sets if _stem(fold(columns.value)) in key]
-    else:
-        chosen = [key for key in sets if len(sets[key]) > 1 or len(free) == 1]
-        chosen = [BARE] if BARE in chosen else chosen
+        chosen = [key for key in chosen if _stem(fold(columns.value)) in filter(None, key)]
+    elif BARE in chosen:
+        chosen = [BARE]
     if not chosen:
         return pd.Series([], dtype=str)
 

@@ -12,7 +12,7 @@ from bmgffm.errors import DataError, listing
 
 __all__ = ["check_replicates"]
 
-LEAST_STACKED = 10  # repeated points; fewer may fill a short curve by chance
+LEAST_STACKED = 6  # repeated points; fewer may fill a short curve by chance
 FEW_LABELS = 6
 SAMPLE = 20_000  # repeated points on which other columns are tried
 
@@ -24,15 +24,18 @@ def check_replicates(
     curve: NDArray[np.int32],
     row: NDArray[np.integer],
     repeat: NDArray[np.bool_],
+    wide: bool,
 ) -> None:
     """Accept scattered repeats. Ask if there are many, or if a column of labels explains them.
 
     `curve` and `row` belong to the sorted points, and `repeat` marks those that the next repeats.
+    In a `wide` table a repeat means a second row with the same id, which is never chance.
     """
     involved = np.r_[repeat, False] | np.r_[False, repeat]
     doubled = np.bincount(curve[involved], minlength=len(ids))
     whole_curve = (doubled >= LEAST_STACKED) & (doubled > 0.9 * np.bincount(curve, None, len(ids)))
-    stacked = bool(whole_curve.any() or doubled.sum() >= max(LEAST_STACKED, len(curve) / 3))
+    many = doubled.sum() >= max(2 * LEAST_STACKED, len(curve) / 3)
+    stacked = bool(wide or many or whole_curve.any())
     points = np.flatnonzero(involved)[:SAMPLE]
     slot = np.cumsum(np.r_[True, ~repeat[points[1:] - 1]])
     most = len(points) // 3 if stacked else 0

@@ -90,7 +90,8 @@ def is_numeric(raw: pd.Series) -> bool:
     if raw.dtype.kind in "fiub":
         return True
     text = _text(raw.dropna())
-    return bool(text.str.fullmatch(NUMERAL).sum() > len(text) / 2)
+    read = ~np.isnan(_parse(text, ".")) | ~np.isnan(_parse(text, ","))
+    return bool(read.sum() > len(text) / 2)
 
 
 def distinct(raw: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:

@@ -69,6 +69,8 @@ def test_curves_do_not_share_the_users_memory():
         (long_table().assign(x1=1, x2=2), {"value": "x"}, "no column 'x'"),
         (wide_table(), {"time": "tiem"}, "no column 'tiem'.*leave out time="),
         (wide_table(), {"value": "PZ"}, "no column"),
+        (long_table().set_axis(["id", "group", "t", "cd4"], axis=1), {"value": "cd"}, "no column"),
+        (wide_table().iloc[[0, 1, 2, 3, 3], :4], {}, "'S10' has several values"),
         (wide_table(), {"id": ("subject",)}, "no column 'subject'"),
         (changed("value", 3, "high"), {}, "'value' holds 'high' in row 3"),
         (changed("value", 3, np.inf), {}, "in row 3, which is infinite"),

@@ -105,6 +105,7 @@ def test_dayfirst_settles_a_file(tmp_path, text):
 def test_later_times_keep_the_origin_of_the_fit():
     new = pd.DataFrame({"id": "a", "time": ["2024-02-02"], "value": 1})
     assert list(read_curves(new, Columns(time_unit=DAYS)).times) == [2]
+    assert Columns(time="day", time_unit=DAYS).time_label == f"day ({DAYS})"
     space = Space(0, 3, 0, 1, even_knots(0, 1, 4))
     for times in ["2024-02-02", DATES[0], DATES[:1], 2, [2.0]]:
         assert list(space.check_times(times, DAYS)) == [2]

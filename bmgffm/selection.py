@@ -27,6 +27,7 @@ from bmgffm.postprocess.selection import COUNTS, monitored
 from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.pseudo import PseudoCheck
 from bmgffm.results.selection import Selection
+from bmgffm.storage.atomic import FilePath
 from bmgffm.tables import Table
 
 __all__ = ["pseudo_check", "select_covariates", "select_penalized"]
@@ -45,7 +46,6 @@ def select_covariates(
     response: str = "y",
     covariates: Sequence[str] | None = None,
     linear: bool = False,
-    between: bool = True,
     errors: Literal["correlated", "independent"] = "correlated",
     denoise: bool | Collection[str] | None = None,
     seed: int = 0,
@@ -54,6 +54,7 @@ def select_covariates(
     warmup: int = 80,
     max_sweeps: int = 10_000,
     progress: bool | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Selection:
     """Find which covariates matter in y_i(t) = μ(t) + Σ_j F_j(x_ij(t), t) + e_i(t).
 
@@ -70,14 +71,14 @@ def select_covariates(
         The candidates; by default every other numeric column. At most 1,000.
     linear
         Fit the linear concurrent model, F_j = x·β_j(t).
-    between
-        Let a covariate's average over a curve have an effect beside its concurrent one.
     errors
         `independent` ignores correlation within curves, and then selects far too much.
     denoise
         True, False, or the covariates to denoise. By default each is judged from the data.
     seed, chains, draws, warmup, max_sweeps, progress
         Without `draws`, sampling goes on until it converges or a chain reaches `max_sweeps`.
+    checkpoint
+        A file that keeps the run so far. After a kill, the same call goes on to the same draws.
 
     Returns
     -------
@@ -99,9 +100,7 @@ def select_covariates(
     plan = Plan(seed, chains, warmup, draws, LEAST_SWEEPS, max_sweeps)
     columns, rows, notes = read_training(data, id, time, response, covariates)
     preparation, more_notes = prepare(rows, columns, denoise)
-    design = learn_design(
-        rows, preparation, linear=linear, between=between, correlated=errors == "correlated"
-    )
+    design = learn_design(rows, preparation, linear=linear, correlated=errors == "correlated")
     terms = design.data(rows)
     packed = pack(terms, design.prior())
 
@@ -109,10 +108,12 @@ def select_covariates(
         quantities = monitored(draws, columns.covariates, design, terms)
         return next(problems(quantities, counts=COUNTS), None) is None
 
-    run = sample(KERNEL, packed, partial(start, packed), plan, settled=settled, progress=progress)
+    first = partial(start, packed)
+    run = sample(
+        KERNEL, packed, first, plan, settled=settled, progress=progress, checkpoint=checkpoint
+    )
     settings = {
         "linear": bool(linear),
-        "between": bool(between),
         "errors": errors,
         "denoise": _plain(denoise),
     }

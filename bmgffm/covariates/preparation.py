@@ -25,10 +25,10 @@ SCALE_FLOOR = 0.01  # of the average variance, added where the curves nearly mee
 
 
 class Prepared(NamedTuple):
-    """Standardised covariates z (covariate, row), and each curve's average (covariate, curve)."""
+    """Standardised covariates z (covariate, row), and each curve's average z, its level."""
 
     values: Array
-    levels: Array
+    levels: Array  # (covariate, curve)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmgffm.bases import bsplines, even_knots, quantile_knots, smoothest_first
-from bmgffm.covariates.preparation import Prepared
 
 __all__ = [
-    "BETWEEN",
     "COLUMNS",
     "FEATURE",
     "FEATURES",
@@ -31,26 +29,23 @@ Array = NDArray[np.float64]
 TIME_FUNCTIONS = 8
 COVARIATE_SPLINES = 10
 
-# How many functions of time multiply each feature: z and six curved functions of it, then the
-# curve's level and three curved functions of that. Products of smaller prior variance are left out.
-_WITHIN, _BETWEEN = (8, 8, 7, 5, 4, 3, 3), (4, 3, 1, 1)
-FEATURES = len(_WITHIN) + len(_BETWEEN)
-FEATURE = np.repeat(np.arange(FEATURES), _WITHIN + _BETWEEN)  # of each column
-TIME_FUNCTION = np.concatenate([np.arange(count) for count in _WITHIN + _BETWEEN])
-COLUMNS = FEATURE.size
-BETWEEN = len(_WITHIN) <= FEATURE
-NONLINEAR = ~np.isin(FEATURE, [0, len(_WITHIN)])
+# How many functions of time multiply each feature: z itself, then six ever rougher functions of it.
+# Products of smaller prior variance are left out.
+_PRODUCTS = (8, 8, 7, 6, 4, 3, 3)
+FEATURES, COLUMNS = len(_PRODUCTS), sum(_PRODUCTS)
+FEATURE = np.repeat(np.arange(FEATURES), _PRODUCTS)  # of each column
+TIME_FUNCTION = np.concatenate([np.arange(count) for count in _PRODUCTS])
+NONLINEAR = FEATURE > 0
 
 
 @dataclass(frozen=True)
 class SurfaceBasis:
-    """The bases of time, and of each covariate's values (part 0) and levels (part 1)."""
+    """The bases of time and of each covariate."""
 
     time_knots: Array
     mean_knots: Array
-    bounds: Array  # (covariate, part, 2): beyond these, only the linear feature changes
-    curvature: Array  # (covariate, part, spline, feature): from B-splines to curved features
-    carry: Array  # (covariate,) the expected level of a curve, per unit of z
+    bounds: Array  # (covariate, 2): beyond these, only the linear feature changes
+    curvature: Array  # (covariate, spline, feature): from B-splines to the curved features
 
     def time(self, time: Array) -> Array:
         """T(t), (function, time): a constant, a line and a smooth rest, each of variance 1/3."""
@@ -60,13 +55,9 @@ class SurfaceBasis:
         """The basis of the mean curve, (column, time), in the same form."""
         return _penalised(time, self.mean_knots)
 
-    def features(self, j: int, z: Array, level: Array) -> Array:
-        """The features of covariate `j`, (feature, row), from each row's z and curve level."""
-        parts = []
-        for part, (x, count) in enumerate([(z, len(_WITHIN)), (level, len(_BETWEEN))]):
-            splines = bsplines(x, _knots(self.bounds[j, part]))
-            parts += [x[None], (splines @ self.curvature[j, part, :, : count - 1]).T]
-        return np.concatenate(parts)
+    def features(self, j: int, z: Array) -> Array:
+        """The features of covariate `j`, (feature, row)."""
+        return np.vstack([z, (bsplines(z, _knots(self.bounds[j])) @ self.curvature[j]).T])
 
 
 def block(features: Array, time: Array) -> Array:
@@ -83,20 +74,12 @@ def bulk(x: Array) -> Array:
     return np.array([-1.0, 1.0])
 
 
-def learn_surfaces(
-    prepared: Prepared, curve: NDArray[np.intp], time: Array, binary: NDArray[np.bool_]
-) -> SurfaceBasis:
-    """Fit the bases to the training rows."""
-    bounds = np.empty((binary.size, 2, 2))
-    curvature = np.empty((binary.size, 2, COVARIATE_SPLINES, len(_WITHIN) - 1))
-    carry = np.empty(binary.size)
-    for j, (z, level) in enumerate(zip(*prepared, strict=True)):
-        for part, x in enumerate([z, level]):
-            bounds[j, part] = bulk(x)
-            curvature[j, part] = 0.0 if binary[j] else _curvature(x, bounds[j, part])
-        carry[j] = z @ level[curve] / max(z @ z, 1e-300)
+def learn_surfaces(values: Array, time: Array, binary: NDArray[np.bool_]) -> SurfaceBasis:
+    """Fit the bases to standardised covariates (covariate, row). Binary ones are only linear."""
+    bounds = np.array([bulk(z) for z in values])
+    curvature = np.array([_curvature(z, own) for z, own in zip(values, bounds, strict=True)])
     knots = quantile_knots(time, TIME_FUNCTIONS), quantile_knots(time, COLUMNS)
-    return SurfaceBasis(*knots, bounds, curvature, carry)
+    return SurfaceBasis(*knots, bounds, curvature * ~binary[:, None, None])
 
 
 def _knots(bounds: Array) -> Array:
@@ -122,6 +105,6 @@ def _curvature(x: Array, bounds: Array) -> Array:
     rough = rough - lines @ np.linalg.lstsq(splines @ lines, splines @ rough)[0]
     curved = splines @ rough
     sizes, directions = np.linalg.eigh(curved.T @ curved / x.size)
-    kept = rough @ directions[:, : -len(_WITHIN) : -1]
+    kept = rough @ directions[:, :-FEATURES:-1]
     kept *= np.where(kept[0] < 0, -1, 1)
     return kept * x.std() / np.sqrt(sizes.sum()) if sizes.sum() > 1e-10 else 0 * kept

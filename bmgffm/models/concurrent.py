@@ -2,6 +2,7 @@
 
     y_i(t) = μ(t) + Σ_j γ_j Z_ij(t) θ_j + e_i(t),    e_i ~ N(0, c_i (Φ_i Ψ Φ_i' + D_i))
 
+Φ_i Ψ Φ_i' is the smooth part of an error curve and D_i the rough, serially correlated part.
 This model is the specification: `bmgffm.inference.selection` samples exactly its posterior.
 """
 
@@ -14,14 +15,15 @@ import numpyro
 import numpyro.distributions as dist
 from numpy.typing import NDArray
 
-from bmgffm.covariates.surfaces import BETWEEN, COLUMNS, FEATURE, NONLINEAR, TIME_FUNCTION
+from bmgffm.covariates.preparation import FUNCTIONS
+from bmgffm.covariates.surfaces import COLUMNS, FEATURE, NONLINEAR, TIME_FUNCTION
+from bmgffm.models.serial import SHARE, SerialNormal
 
 __all__ = [
-    "BETWEEN_RATIO",
     "NOISE_BINS",
     "NONLINEAR_SHARE",
+    "SHARES",
     "SIZES",
-    "VARIANTS",
     "ConcurrentData",
     "ConcurrentPrior",
     "concurrent_model",
@@ -32,13 +34,12 @@ Array = NDArray[np.float64]
 
 NOISE_BINS = 8
 
-# An included covariate has a *slab*: a size τ, and a variant, which is a nonlinear share w and a
-# ratio b of the between-curve to the within-curve effect. Slab s has size s // 12, variant s % 12.
+# An included covariate has a *slab*: a size τ, and the share w of its variance that is nonlinear.
+# Slab s has size number s // SHARES and share number s % SHARES.
 _SIZES = np.geomspace(0.03, 4.0, 12)
-_SHARES = {0.0: 1 / 2, 0.05: 1 / 6, 0.5: 1 / 6, 0.95: 1 / 6}
-_RATIOS = {0.0: 0.6, 1.0: 0.25, 3.0: 0.15}
-SIZES, VARIANTS = _SIZES.size, len(_SHARES) * len(_RATIOS)
-_SIZE, NONLINEAR_SHARE, BETWEEN_RATIO = np.array(list(product(_SIZES, _SHARES, _RATIOS))).T
+_SHARES = {0.0: 1 / 2, 0.05: 1 / 6, 0.5: 1 / 6, 0.95: 1 / 6}  # with their probabilities
+SIZES, SHARES = _SIZES.size, len(_SHARES)
+_SIZE, NONLINEAR_SHARE = np.array(list(product(_SIZES, _SHARES))).T
 
 
 class ConcurrentData(NamedTuple):
@@ -51,6 +52,7 @@ class ConcurrentData(NamedTuple):
     time_basis: Array  # (function, row): T(t)
     features: NDArray[np.float32]  # (covariate, feature, row)
     error_basis: Array  # (row, function): φ(t), or zeros for independent errors
+    filters: NDArray[np.float32]  # (choice, lag, row): see `bmgffm.models.serial`
 
 
 class ConcurrentPrior(NamedTuple):
@@ -64,34 +66,33 @@ class ConcurrentPrior(NamedTuple):
     error_scale: Array  # (function,) of the half-t₂ priors on the square roots of Ψ's diagonal
     noise_shape: float  # each variance of D is InverseGamma(shape, rate)
     noise_rate: float
+    serial_weights: Array  # (choice,) of D's serial correlation
     dofs: Array  # the equally likely values of ν; c_i is InverseGamma(ν/2, ν/2)
 
 
 def default_prior(
-    nonlinear: NDArray[np.bool_], between: NDArray[np.bool_], functions: int, mean_size: float = 1.0
+    nonlinear: NDArray[np.bool_], serial: bool = True, mean_size: float = 1.0
 ) -> ConcurrentPrior:
     """The prior for a response whose curves vary about their mean with unit variance.
 
-    `nonlinear` and `between` say which covariates may have such parts, `functions` is the size of
-    φ, and `mean_size` is roughly how large the mean curve is.
+    `nonlinear` says which covariates may be, `serial` whether the rough noise may be correlated,
+    and `mean_size` roughly how large the mean curve is.
     """
     share = np.where(NONLINEAR, NONLINEAR_SHARE[:, None], 1 - NONLINEAR_SHARE[:, None])
-    slab_sd = _SIZE[:, None] * np.sqrt(share) * np.where(BETWEEN, BETWEEN_RATIO[:, None], 1.0)
-    size_weights = np.exp(-0.5 * np.log(_SIZES / 0.3) ** 2)
-    weights = np.kron(size_weights, np.kron(list(_SHARES.values()), list(_RATIOS.values())))
+    weights = np.kron(np.exp(-0.5 * np.log(_SIZES / 0.3) ** 2), list(_SHARES.values()))
     weights = weights * (nonlinear[:, None] | (NONLINEAR_SHARE == 0))
-    weights = weights * (between[:, None] | (BETWEEN_RATIO == 0))
-
-    smoothness = np.geomspace(0.01, 100 * mean_size, SIZES).repeat(VARIANTS)
+    smoothness = np.geomspace(0.01, 100 * mean_size, SIZES).repeat(SHARES)
+    serial_weights = np.where(SHARE == 0, 1.0, serial / (SHARE.size - 1))
     return ConcurrentPrior(
-        slab_sd=slab_sd,
+        slab_sd=_SIZE[:, None] * np.sqrt(share),
         slab_weights=weights / weights.sum(axis=1, keepdims=True),
         mean_sd=np.where(np.arange(COLUMNS) < 2, 10.0 * mean_size, smoothness[:, None]),
-        mean_weights=(np.arange(SIZES * VARIANTS) % VARIANTS == 0) / SIZES,
+        mean_weights=(NONLINEAR_SHARE == 0) / SIZES,
         excluded=float(nonlinear.size),
-        error_scale=1 / np.arange(1.0, functions + 1),
+        error_scale=1 / np.arange(1.0, FUNCTIONS + 1),
         noise_shape=0.5,
         noise_rate=1e-3,
+        serial_weights=serial_weights / serial_weights.sum(),
         dofs=np.array([3.0, 5.0, 8.0, 15.0, 30.0, 100.0]),
     )
 
@@ -114,15 +115,16 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
             dist.MultivariateNormal(0.0, precision_matrix=precision / spread[:, None, None]),
         )
 
-    with numpyro.plate("rows", data.curve.size):
-        numpyro.sample(
-            "response",
-            dist.Normal(
-                mean + jnp.sum(data.error_basis * scores[data.curve], axis=1),
-                jnp.sqrt(spread[data.curve] * noise[data.noise_bin]),
-            ),
-            obs=data.response if observed else None,
-        )
+    serial = numpyro.sample("serial", dist.Categorical(prior.serial_weights))
+    numpyro.sample(
+        "response",
+        SerialNormal(
+            mean + jnp.sum(data.error_basis * scores[data.curve], axis=1),
+            jnp.asarray(data.filters)[serial]
+            / jnp.sqrt(spread[data.curve] * noise[data.noise_bin]),
+        ),
+        obs=data.response if observed else None,
+    )
 
 
 def _regression(data: ConcurrentData, prior: ConcurrentPrior) -> Any:

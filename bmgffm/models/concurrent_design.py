@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmgffm.covariates.kinds import fences
-from bmgffm.covariates.preparation import FUNCTIONS, Preparation, Prepared
+from bmgffm.covariates.preparation import Preparation, Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
+from bmgffm.models.serial import filters
 
 __all__ = ["Design", "learn_design"]
 
@@ -29,25 +30,25 @@ class Design:
     mean_size: float  # of the mean curve, in `unit`s
     bin_starts: Array  # the times at which the noise variance changes
     nonlinear: NDArray[np.bool_]  # which covariates may have a nonlinear effect
-    between: NDArray[np.bool_]  # and which a between-curve effect
     correlated: bool  # whether errors are, within a curve
 
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
-        return default_prior(self.nonlinear, self.between, FUNCTIONS, self.mean_size)
+        return default_prior(self.nonlinear, self.correlated, self.mean_size)
 
     def data(self, rows: Rows) -> ConcurrentData:
-        """The model's data for the rows that have a response."""
-        return self.terms(rows, self.preparation.apply(rows), rows.answered)
+        """The model's data for the rows that have a response. They must be sorted."""
+        terms = self.terms(rows, self.preparation.apply(rows), rows.answered)
+        return terms._replace(filters=filters(terms.curve, rows.time[rows.answered]))
 
     def terms(
         self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
     ) -> ConcurrentData:
-        """The model's terms for some rows of a prepared table."""
+        """The model's terms for any rows of a prepared table: all of its data but the filters."""
         time, curve = rows.time[at], rows.curve[at]
         features = np.empty((len(rows.values), FEATURES, time.size), np.float32)
-        for j, (z, level) in enumerate(zip(*prepared, strict=True)):
-            features[j] = self.surfaces.features(j, z[at], level[curve])
+        for j, z in enumerate(prepared.values):
+            features[j] = self.surfaces.features(j, z[at])
         return ConcurrentData(
             response=(rows.response[at] - self.origin) / self.unit,
             curve=np.unique(curve, return_inverse=True)[1],
@@ -56,18 +57,15 @@ class Design:
             time_basis=self.surfaces.time(time),
             features=features,
             error_basis=self.preparation.basis(time) * self.correlated,
+            filters=np.empty(0, np.float32),
         )
 
 
-def learn_design(
-    rows: Rows, preparation: Preparation, *, linear: bool, between: bool, correlated: bool
-) -> Design:
+def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlated: bool) -> Design:
     """Fit the bases and the response's scale to the training rows."""
     at = rows.answered
-    time, (values, levels) = rows.time[at], preparation.apply(rows)
-    surfaces = learn_surfaces(
-        Prepared(values[:, at], levels), rows.curve[at], time, preparation.binary
-    )
+    time, values = rows.time[at], preparation.apply(rows).values[:, at]
+    surfaces = learn_surfaces(values, time, preparation.binary)
 
     response = np.clip(rows.response[at], *fences(rows.response))
     size = response.std()
@@ -85,7 +83,6 @@ def learn_design(
         unit=float(size * share),
         mean_size=float(1 / share),
         bin_starts=starts,
-        nonlinear=np.asarray(surfaces.curvature[:, 0].any(axis=(1, 2)) & (not linear)),
-        between=np.asarray(levels.any(axis=1) & bool(between)),
+        nonlinear=np.asarray(surfaces.curvature.any(axis=(1, 2)) & (not linear)),
         correlated=correlated,
     )

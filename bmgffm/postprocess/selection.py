@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws
-from bmgffm.models.concurrent import BETWEEN_RATIO, NONLINEAR_SHARE, ConcurrentData
+from bmgffm.models.concurrent import NONLINEAR_SHARE, ConcurrentData
 from bmgffm.models.concurrent_design import Design
 
 __all__ = [
@@ -38,12 +38,11 @@ def pooled(draws: NDArray[Any]) -> NDArray[Any]:
 
 
 def indicators(draws: Draws, names: Sequence[str]) -> xr.Dataset:
-    """Whether each covariate is `included`, is `nonlinear`, and has a `between`-curve effect."""
+    """Whether each covariate is `included`, and whether it is also `nonlinear`."""
     included, slab = draws["included"][..., : len(names)], draws["slab"][..., : len(names)]
     parts = {
         "included": included,
         "nonlinear": included * (NONLINEAR_SHARE > 0)[slab],
-        "between": included * (BETWEEN_RATIO > 0)[slab],
     }
     chains, length = included.shape[:2]
     return xr.Dataset(

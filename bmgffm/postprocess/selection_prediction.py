@@ -1,7 +1,6 @@
 """Effect surfaces, predictions and curve likelihoods from the draws of the selection sampler."""
 
 from statistics import NormalDist
-from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from bmgffm.covariates.preparation import Prepared
 from bmgffm.covariates.rows import Rows
-from bmgffm.covariates.surfaces import BETWEEN, block
+from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws
 from bmgffm.inference.selection import Packed
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood
@@ -18,29 +18,23 @@ from bmgffm.inference.selection.moves import Effects, residual_of
 from bmgffm.models.concurrent_design import Design
 from bmgffm.postprocess.selection import pooled
 
-__all__ = ["PARTS", "Part", "effect_draws", "log_likelihood", "predict"]
+__all__ = ["effect_draws", "log_likelihood", "predict"]
 
 Array = NDArray[np.float64]
-Part = Literal["total", "within", "between"]
 
-PARTS = {"total": np.full(BETWEEN.size, True), "within": ~BETWEEN, "between": BETWEEN}
 BATCH = 2048  # rows
 SPREAD_DRAWS = 500  # about how many draws give the variance of a prediction
 
 
-def effect_draws(draws: Draws, design: Design, j: int, z: Array, time: Array, part: Part) -> Array:
-    """Draws (sample, x, time) of covariate `j`'s effect at standardised values z (x, time).
-
-    The between-curve part is taken at the level that is typical of a curve passing through z.
-    """
+def effect_draws(draws: Draws, design: Design, j: int, z: Array, time: Array) -> Array:
+    """Draws (sample, x, time) of covariate `j`'s effect at standardised values z (x, time)."""
     surfaces = design.surfaces
-    features = surfaces.features(j, z.ravel(), surfaces.carry[j] * z.ravel())
-    columns = block(features, np.tile(surfaces.time(time), len(z))) * PARTS[part][:, None]
+    columns = block(surfaces.features(j, z.ravel()), np.tile(surfaces.time(time), len(z)))
     return (pooled(draws["coefficients"][:, :, j]) @ (design.unit * columns)).reshape(-1, *z.shape)
 
 
 def predict(
-    draws: Draws, design: Design, rows: Rows, prob: float, noise: bool
+    draws: Draws, design: Design, rows: Rows, prepared: Prepared, prob: float, noise: bool
 ) -> tuple[Array, Array]:
     """The posterior mean of each row's response, and the half-width of its band.
 
@@ -54,7 +48,6 @@ def predict(
     smooth = np.tensordot(reach, np.linalg.inv(pooled(draws["precision"])), 1)
     white = reach @ pooled(draws["noise"])
 
-    prepared = design.preparation.apply(rows)
     estimate, square = np.empty((2, rows.time.size))
     for first in range(0, rows.time.size, BATCH):
         at = slice(first, first + BATCH)
@@ -91,5 +84,5 @@ def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
     included = jnp.append(True, draw["included"] > 0)
     coefficients = jnp.vstack([draw["mean_coefficients"], draw["coefficients"]])
     residual = residual_of(Effects(included, unused, coefficients, unused), data)
-    errors = Errors(draw["precision"], unused, draw["noise"], draw["dof"], unused)
+    errors = Errors(draw["precision"], unused, draw["noise"], draw["serial"], draw["dof"], unused)
     return curve_log_likelihood(errors, residual, data)

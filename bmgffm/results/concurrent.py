@@ -15,7 +15,7 @@ from bmgffm.covariates.surfaces import bulk
 from bmgffm.errors import DataError
 from bmgffm.results.base import Result
 from bmgffm.results.plotting import EffectPlots
-from bmgffm.tables import Table
+from bmgffm.tables import Table, as_times
 
 __all__ = ["ConcurrentResult"]
 
@@ -70,6 +70,7 @@ class ConcurrentResult(Result, EffectPlots):
 
     def _times(self, times: ArrayLike | None) -> Array:
         seen = self.rows.time[self.rows.answered]
+        times = None if times is None else as_times(times, self.columns.time_unit)[0]
         return _grid("times", times, np.linspace(seen.min(), seen.max(), GRID_POINTS))
 
     def _surface(

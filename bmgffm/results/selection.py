@@ -125,9 +125,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             the mean curve. The coordinate `support` is False where x is unusual for that time.
         """
         j, z, grid = self._surface(name, x, times)
-        draws = prediction.effect_draws(
-            self.run.draws, self.design, j, z, grid["time"].values
-        )
+        draws = prediction.effect_draws(self.run.draws, self.design, j, z, grid["time"].values)
         surface = band(xr.DataArray(draws, dims=("sample", "x", "time")), prob)
         return surface.assign_coords(grid.coords)
 
@@ -157,9 +155,12 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         check_probability("prob", prob)
         rows, index = self._read(new)
         prepared = self._preparation.apply(rows)
-        estimate, reach = prediction.predict(self.run.draws, self.design, rows, prepared, prob, noise)
+        estimate, reach = prediction.predict(
+            self.run.draws, self.design, rows, prepared, prob, noise
+        )
         if adjust and self.adjustment is not None:
             estimate += self.adjustment.predict(prepared, rows.curve, rows.time)
+            reach *= np.sqrt(1 - self.adjustment.gain * noise)
         return self._predictions(estimate, reach, index)
 
     @cached_property

@@ -8,6 +8,7 @@ from bmgffm.covariates.surfaces import COLUMNS, block
 from bmgffm.inference.random import choose
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
+from bmgffm.models.serial import LAGS, apply_filter
 
 __all__ = ["collapse", "gram", "subtract"]
 
@@ -25,18 +26,24 @@ def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tupl
     """Z'Σ⁻¹Z and Z'Σ⁻¹e, where Z joins the columns of `blocks` and e is the residual."""
     size, functions = blocks.size * COLUMNS + 1, white.smoother.shape[1]
 
-    def add_tile(tile: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-        def part(x: Array) -> Array:
-            return lax.dynamic_slice_in_dim(x, tile * TILE, TILE)
+    def add_tile(tile: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        total, smooth, before = carry
 
-        own = part(residual.reshape(-1, SEGMENT)).reshape(1, -1)
-        columns = jnp.concatenate([*(_columns(j, tile, data) for j in blocks), own])
-        columns = columns * part(white.weight).ravel()
-        smooth = jnp.einsum("san,csn->sac", part(white.smoother), columns.reshape(size, TILE, -1))
-        return sums[0] + columns @ columns.T, sums[1].at[part(data.curve)].add(smooth)
+        def part(x: Array, length: int, axis: int) -> Array:
+            return lax.dynamic_slice_in_dim(x, tile * length, length, axis)
 
-    zeros = jnp.zeros((size, size)), jnp.zeros((data.curve_rows.size, functions, size))
-    total, smooth = lax.fori_loop(0, data.tiles, add_tile, zeros)
+        own = part(residual, TILE * SEGMENT, 0)
+        raw = lax.optimization_barrier(
+            jnp.vstack([*(_columns(j, tile, data) for j in blocks), own])
+        )
+        columns = apply_filter(part(white.filter, TILE * SEGMENT, 1), raw, before)
+        in_segments = columns.reshape(size, TILE, SEGMENT)
+        projected = jnp.einsum("san,csn->sac", part(white.smoother, TILE, 0), in_segments)
+        smooth = smooth.at[part(data.curve, TILE, 0)].add(projected)
+        return total + columns @ columns.T, smooth, raw[:, -LAGS:]
+
+    shapes = (size, size), (data.curve_rows.size, functions, size), (size, LAGS)
+    total, smooth, _ = lax.fori_loop(0, data.tiles, add_tile, tuple(map(jnp.zeros, shapes)))
     smooth = smooth.reshape(-1, size)
     total = total - smooth.T @ smooth
     return total[:-1, :-1], total[-1, :-1]

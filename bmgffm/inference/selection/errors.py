@@ -14,6 +14,7 @@ from jax.scipy.special import gammaln
 
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
+from bmgffm.models.serial import apply_filter
 
 __all__ = ["Errors", "Whitening", "curve_log_likelihood", "update_errors", "whitening"]
 
@@ -24,14 +25,15 @@ class Errors(NamedTuple):
     precision: Array  # Ψ⁻¹
     mixing: Array  # (function,) a, which makes the prior of Ψ half-t
     noise: Array  # (bin,) the variances in D
+    serial: Array  # which serial correlation D has
     dof: Array  # ν
     spread: Array  # (curve,) c
 
 
 class Whitening(NamedTuple):
-    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i), where B is A with its rows times `weight`."""
+    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i), where B is A after `filter`."""
 
-    weight: Array  # (segment, slot)
+    filter: Array  # (lag, slot)
     smoother: Array  # (segment, function, slot): H
 
 
@@ -46,7 +48,7 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     normal_key, uniform_key, chi_key = jax.random.split(key, 3)
     real, functions = data.curve_rows > 0, errors.mixing.size
     score_noise, lower = normals(normal_key, (real.size, functions, 1), (functions, functions))
-    dof_uniform, accept_uniform = uniforms(uniform_key, (), ())
+    dof_uniform, serial_uniform, accept_uniform = uniforms(uniform_key, (), (), ())
     root, half, distance = _project(errors, residual, data)
 
     fit = _log_student(distance, data.dofs[:, None], data.curve_rows).sum(axis=1)
@@ -68,9 +70,9 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     scores = lax.linalg.triangular_solve(root, noisy, left_side=True, lower=True, transpose_a=True)
     scores = scores[..., 0] * real[:, None]
 
-    white = residual.reshape(-1, SEGMENT) - jnp.sum(data.error_basis * scores[data.curve, None], -1)
-    squares = (white**2 / spread[data.curve, None]).ravel()
-    noise = (2 * data.noise_rate + segment_sum(squares, data.noise_bin, for_noise.size)) / for_noise
+    rough = residual - jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
+    rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
+    serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
     scatter = jnp.diag(4 / errors.mixing) + scores.T @ (scores / spread[:, None])
     bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
@@ -81,18 +83,20 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     mixing = 2 * (2 * jnp.diag(precision) + data.error_scale**-2) / for_mixing
 
     scale = for_scale[0] / (dof * jnp.sum(real / spread))
-    return _rescale(accept_uniform, scale, Errors(precision, mixing, noise, dof, spread), data)
+    return _rescale(
+        accept_uniform, scale, Errors(precision, mixing, noise, serial, dof, spread), data
+    )
 
 
 def whitening(errors: Errors, data: Packed) -> Whitening:
     """Σ⁻¹ in the form that Gram matrices need."""
-    weight = _noise_weight(errors, data)
-    basis = data.error_basis * weight[..., None]
+    weights = _filter(errors, data)
+    basis = _in_segments(apply_filter(weights, data.error_basis))
     root = _cholesky(errors.precision + _curve_grams(basis, data))
     identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
     inverse = lax.linalg.triangular_solve(root, identity, left_side=True, lower=True)
-    smoother = jnp.einsum("sab,snb->san", inverse[data.curve], basis)
-    return Whitening(weight * lax.rsqrt(errors.spread)[data.curve, None], smoother)
+    smoother = jnp.einsum("sab,sbn->san", inverse[data.curve], basis)
+    return Whitening(weights * _in_slots(lax.rsqrt(errors.spread), data), smoother)
 
 
 def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array:
@@ -101,10 +105,20 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
     log_noise = jnp.append(jnp.log(errors.noise), 0.0)[data.noise_bin].reshape(-1, SEGMENT)
     log_determinant = (
         segment_sum(log_noise.sum(axis=1), data.curve, distance.size)
+        - 2 * data.filter_log_determinants[errors.serial]
         + 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
         - 2 * jnp.log(jnp.diag(_cholesky(errors.precision))).sum()
     )
     return _log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
+
+
+def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple[Array, Array]:
+    """Draw D's serial correlation with its variances integrated out, then the variances."""
+    in_bin = data.noise_bin[:, None] == jnp.arange(chi.size)
+    squares = 2 * data.noise_rate + apply_filter(data.filters, rough) ** 2 @ in_bin.astype(float)
+    fit = jnp.log(squares) @ (data.noise_shape + data.bin_rows / 2)
+    serial = choose(uniform, data.serial_log_weights - fit)
+    return serial, squares[serial] / chi
 
 
 def _rescale(uniform: Array, scale: Array, errors: Errors, data: Packed) -> Errors:
@@ -119,14 +133,15 @@ def _rescale(uniform: Array, scale: Array, errors: Errors, data: Packed) -> Erro
         errors.precision / scale,
         errors.mixing / scale,
         errors.noise * scale,
+        errors.serial,
         errors.dof,
         errors.spread / scale,
     )
 
 
 def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
-    both = jnp.concatenate([data.error_basis, residual.reshape(-1, SEGMENT, 1)], axis=-1)
-    grams = _curve_grams(both * _noise_weight(errors, data)[..., None], data)
+    both = apply_filter(_filter(errors, data), jnp.vstack([data.error_basis, residual]))
+    grams = _curve_grams(_in_segments(both), data)
     root = _cholesky(errors.precision + grams[:, :-1, :-1])
     half = lax.linalg.triangular_solve(root, grams[:, :-1, -1:], left_side=True, lower=True)
     return _Projection(root, half, jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0))
@@ -137,12 +152,21 @@ def _log_student(distance: Array, dof: Array, rows: Array) -> Array:
     return constant - (dof + rows) / 2 * jnp.log1p(distance / dof)
 
 
-def _noise_weight(errors: Errors, data: Packed) -> Array:
-    return jnp.append(lax.rsqrt(errors.noise), 0.0)[data.noise_bin].reshape(-1, SEGMENT)
+def _filter(errors: Errors, data: Packed) -> Array:
+    """The weights (lag, slot) of a square root of D⁻¹."""
+    return data.filters[errors.serial] * jnp.append(lax.rsqrt(errors.noise), 0.0)[data.noise_bin]
+
+
+def _in_slots(by_curve: Array, data: Packed) -> Array:
+    return by_curve[..., data.curve].repeat(SEGMENT, axis=-1)
+
+
+def _in_segments(columns: Array) -> Array:
+    return columns.reshape(len(columns), -1, SEGMENT).swapaxes(0, 1)
 
 
 def _curve_grams(columns: Array, data: Packed) -> Array:
-    grams = jnp.einsum("sna,snb->sab", columns, columns)
+    grams = jnp.einsum("san,sbn->sab", columns, columns)
     return segment_sum(grams, data.curve, data.curve_rows.size)
 
 

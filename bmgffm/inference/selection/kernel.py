@@ -12,7 +12,7 @@ from bmgffm.inference.driver import Kernel
 from bmgffm.inference.selection.errors import Errors, update_errors, whitening
 from bmgffm.inference.selection.layout import Packed
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
-from bmgffm.models.concurrent import SIZES, VARIANTS
+from bmgffm.models.concurrent import SHARES, SIZES
 
 __all__ = ["KERNEL", "State", "record", "start", "step"]
 
@@ -29,7 +29,7 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
     blocks = len(data.features)
     basis = np.concatenate(list(data.mean_basis), axis=1)
     slab = np.zeros(blocks, int)
-    slab[0] = (SIZES - 3) * VARIANTS
+    slab[0] = (SIZES - 3) * SHARES
     coefficients = np.zeros((blocks, COLUMNS))
     ridge = np.diag(data.slab_sd[0, slab[0]] ** -2)
     coefficients[0] = np.linalg.solve(basis @ basis.T + ridge, basis @ data.response)
@@ -40,6 +40,7 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
             precision=np.diag(data.error_scale**-4 / smooth),  # type: ignore[arg-type]
             mixing=data.error_scale**-2,
             noise=np.full(data.bin_rows.size, white),  # type: ignore[arg-type]
+            serial=np.int64(0),  # type: ignore[arg-type]
             dof=data.dofs[-1],
             spread=np.ones(data.curve_rows.size),  # type: ignore[arg-type]
         ),
@@ -69,6 +70,7 @@ def record(state: State, data: Packed) -> dict[str, Array]:
         "mean_coefficients": effects.coefficients[0],
         "precision": errors.precision,
         "noise": errors.noise,
+        "serial": errors.serial,
         "dof": errors.dof,
     }
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bmgffm.covariates.fpca import curve_sums
 from bmgffm.covariates.preparation import correlations
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 
@@ -26,7 +27,10 @@ class Packed(NamedTuple):
 
     response: Any  # (slot,)
     noise_bin: Any  # (slot,) NOISE_BINS in the padding
-    error_basis: Any  # (segment, slot, function)
+    error_basis: Any  # (function, slot)
+    filters: Any  # (choice, lag, slot)
+    serial_log_weights: Any  # (choice,) the log prior, plus the log determinant of the filter
+    filter_log_determinants: Any  # (choice, curve)
     mean_basis: Any  # (tile, column, slot)
     time_basis: Any  # (tile, function, slot)
     features: Any  # (block, tile, feature, slot)
@@ -64,23 +68,25 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior) -> Packed:
     features = np.zeros((blocks, tiles, data.features.shape[1], TILE * SEGMENT), np.float32)
     for j, own in enumerate(data.features):
         features[j + 1] = in_tiles(own)
-    weights = np.vstack([prior.mean_weights, prior.slab_weights])
+    curves = _capacity(counts.size, LEAST_CURVES)
+    determinants = curve_sums(data.curve) @ np.log(data.filters[:, 0].T.astype(float))
     return Packed(
         response=in_slots(data.response),
         noise_bin=in_slots(data.noise_bin, NOISE_BINS),
-        error_basis=in_slots(data.error_basis).reshape(tiles * TILE, SEGMENT, -1),
+        error_basis=in_slots(data.error_basis).T.copy(),
+        filters=in_slots(data.filters.T).T.copy(),
+        serial_log_weights=_log(prior.serial_weights) + determinants.sum(axis=0),
+        filter_log_determinants=_pad(determinants, curves).T.copy(),
         mean_basis=in_tiles(data.mean_basis),
         time_basis=in_tiles(data.time_basis),
         features=features,
         curve=_pad(np.arange(counts.size).repeat(segments), tiles * TILE),
-        curve_rows=_pad(counts.astype(float), _capacity(counts.size, LEAST_CURVES)),
+        curve_rows=_pad(counts.astype(float), curves),
         bin_rows=np.bincount(data.noise_bin, minlength=NOISE_BINS).astype(float),
         tiles=np.int64(used),
         covariates=np.int64(covariates),
         slab_sd=np.stack([prior.mean_sd, prior.slab_sd]),
-        slab_log_weights=_pad(
-            np.log(weights, out=np.full(weights.shape, -np.inf), where=weights > 0), blocks
-        ),
+        slab_log_weights=_pad(_log(np.vstack([prior.mean_weights, prior.slab_weights])), blocks),
         partners=np.pad(_partners(data), (0, blocks - covariates - 1)),
         excluded=np.float64(prior.excluded),
         error_scale=prior.error_scale,
@@ -116,6 +122,10 @@ def _capacity(size: int, least: int) -> int:
         capacity *= 2
     smaller = capacity * 3 // 4
     return smaller if smaller >= max(size, 2 * least) else capacity
+
+
+def _log(x: NDArray[Any]) -> NDArray[Any]:
+    return np.log(x, out=np.full(x.shape, -np.inf), where=x > 0)
 
 
 def _pad(x: NDArray[Any], size: int) -> NDArray[Any]:

@@ -14,11 +14,14 @@ from bmgffm.inference.random import choose, normals, uniforms
 from bmgffm.inference.selection.blocks import collapse, gram, subtract
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import Packed
-from bmgffm.models.concurrent import SIZES, VARIANTS
+from bmgffm.models.concurrent import SHARES, SIZES
 
 __all__ = ["Effects", "residual_of", "update_pair", "update_singles"]
 
 Carry = TypeVar("Carry")
+
+LEAST_ATTENTION = 0.02
+PAIR_ROUNDS = 3  # draws from one Gram matrix
 
 # The candidates of a pair move: whether each block is in, and whether they exchange slabs.
 _PAIR_INCLUDED = np.array([[1, 0], [0, 1], [1, 1]] * 2)
@@ -48,49 +51,41 @@ def update_singles(
 ) -> tuple[Effects, Array]:
     """Visit, in random order, every block that is in and some of those that are out.
 
-    A visit draws among being out and twelve slabs: all sizes of one variant, or all variants of
-    one size. Most covariates are hopeless, so one that is out is visited only with probability q,
-    its `attention`. The weight of being out is multiplied by q, which restores detailed balance.
+    A visit draws among being out and twelve slabs around the present one. Most covariates are
+    hopeless, so one that is out is visited only with probability q, its `attention`. The weight of
+    being out is multiplied by q, which restores detailed balance.
     """
-    blocks = effects.included.size
+    blocks = np.arange(effects.included.size)
     uniform_key, normal_key = jax.random.split(key)
-    order, lottery, draws = uniforms(uniform_key, (blocks,), (blocks,), (blocks, 3))
-    least_attention = jnp.clip(2 / data.covariates, 0.03, 1.0)
+    order, lottery, draws = uniforms(uniform_key, blocks.shape, blocks.shape, (blocks.size, 3))
+    least_attention = jnp.maximum(1 / data.covariates, LEAST_ATTENTION)
 
     def visit(j: Array, carry: tuple[Effects, Array]) -> tuple[Effects, Array]:
         effects, residual = carry
-        slab = _slab(draws[j, 0], j, effects, data)
-        line = jnp.where(
-            (draws[j, 1] < 0.5) | (j == 0),
-            slab % VARIANTS + VARIANTS * np.arange(SIZES),
-            slab - slab % VARIANTS + np.arange(VARIANTS),
-        )
-        log_in = data.slab_log_weights[j, line]
+        slab = _slab(draws[j, 0], effects.included[j], effects.slab[j], data.slab_log_weights[j])
+        window = _window(jnp.where(j == 0, 1.0, draws[j, 1]), slab)
+        log_in = data.slab_log_weights[j, window]
         log_in += _log_odds(_count(effects) - effects.included[j], data) - logsumexp(log_in)
         log_out = jnp.where(j == 0, -jnp.inf, jnp.log(effects.attention[j]))
-        effects, residual, evidence = _redraw(
+
+        sd = jnp.vstack([data.slab_sd[jnp.minimum(j, 1), window], jnp.zeros(COLUMNS)])
+        choice, coefficients, evidence = collapse(
             draws[j, 2],
             normals(jax.random.fold_in(normal_key, j), (COLUMNS,))[0],
-            _Candidates(
-                j[None],
-                np.arange(SIZES + 1)[:, None] < SIZES,
-                jnp.append(line, slab)[:, None],
-                jnp.append(log_in, log_out),
-            ),
-            effects,
-            residual,
-            white,
-            data,
+            *_likelihood(j[None], effects, residual, white, data),
+            sd,
+            jnp.append(log_in, log_out),
         )
+        drawn = _Drawn((choice < SIZES)[None], jnp.append(window, slab)[choice, None], coefficients)
+        effects, residual = _adopt(j[None], drawn, effects, residual, data)
+
         odds = jnp.exp(logsumexp(log_in + evidence[:-1]))
         wanted = jnp.clip(jnp.fmax(10 * odds, 0.7 * effects.attention[j]), least_attention, 1.0)
         attention = jnp.where(adapt, wanted, effects.attention[j])
         return effects._replace(attention=effects.attention.at[j].set(attention)), residual
 
-    due = (effects.included | (lottery < effects.attention)) & (
-        np.arange(blocks) <= data.covariates
-    )
-    return _for_each(due * (order + (np.arange(blocks) == 0)), visit, (effects, residual))
+    due = (effects.included | (lottery < effects.attention)) & (blocks <= data.covariates)
+    return _for_each(due * (order + (blocks == 0)), visit, (effects, residual))
 
 
 def update_pair(
@@ -103,86 +98,97 @@ def update_pair(
     """
     blocks = effects.included.size
     uniform_key, normal_key = jax.random.split(key)
-    first, second, slabs, pick = uniforms(uniform_key, (blocks,), (), (2,), ())
-    social = data.partners.any(axis=1)
-    askers = effects.included & social
+    first, second, draws = uniforms(uniform_key, (blocks,), (), (PAIR_ROUNDS, 3))
+    askers = effects.included & data.partners.any(axis=1)
     j = jnp.argmax(askers * first)
     k = jnp.sum(jnp.cumsum(data.partners[j]) < second)
 
     def move() -> tuple[Effects, Array]:
         pair = jnp.stack([j, k])
-        slab = _slab(slabs, pair, effects, data)[_PAIR_SLAB]
-        asks = data.partners[pair, pair[::-1]]
-        other_askers = askers.sum() - askers[pair].sum()
-        chance = (_PAIR_INCLUDED @ asks) / (other_askers + _PAIR_INCLUDED.sum(axis=1))
+        likelihood = _likelihood(pair, effects, residual, white, data)
+        log_prior = _pair_log_prior(pair, askers, effects, data)
+        (noise,) = normals(normal_key, (2 * COLUMNS,))  # only the last round's draw is kept
 
-        is_covariate = pair > 0
-        others = _count(effects) - jnp.sum(effects.included[pair] & is_covariate)
-        added = jnp.sum(_PAIR_INCLUDED * is_covariate, axis=1)
-        log_prior = (
-            jnp.log(chance)
-            + (added >= 1) * _log_odds(others, data)
-            + jnp.where(added == 2, _log_odds(others + 1, data), 0.0)
-            + data.slab_log_weights[pair, slab].sum(axis=1)
-        )
-        keeps_mean = jnp.all(is_covariate | (_PAIR_INCLUDED == 1), axis=1)
-        candidates = _Candidates(
-            pair, _PAIR_INCLUDED == 1, slab, jnp.where(keeps_mean, log_prior, -jnp.inf)
-        )
-        noise = normals(normal_key, (2 * COLUMNS,))[0]
-        return _redraw(pick, noise, candidates, effects, residual, white, data)[:2]
+        def next_round(count: Array, now: _Drawn) -> _Drawn:
+            own = _slab(draws[count, :2], now.included, now.slab, data.slab_log_weights[pair])
+            slab = own[_PAIR_SLAB]
+            sd = data.slab_sd[jnp.minimum(pair, 1), slab] * _PAIR_INCLUDED[..., None]
+            weights = log_prior + data.slab_log_weights[pair, slab].sum(axis=1)
+            choice, coefficients, _ = collapse(
+                draws[count, 2], noise, *likelihood, sd.reshape(len(sd), -1), weights
+            )
+            return _Drawn(jnp.asarray(_PAIR_INCLUDED == 1)[choice], slab[choice], coefficients)
+
+        now = _Drawn(effects.included[pair], effects.slab[pair], noise)
+        return _adopt(pair, lax.fori_loop(0, PAIR_ROUNDS, next_round, now), effects, residual, data)
 
     return lax.cond(askers.any() & (k < blocks), move, lambda: (effects, residual))
 
 
-class _Candidates(NamedTuple):
-    blocks: Array  # (block,)
-    included: Array | np.ndarray  # (candidate, block)
-    slab: Array  # (candidate, block)
-    log_prior: Array  # (candidate,)
+class _Drawn(NamedTuple):
+    """New values for one or two blocks, with their coefficients joined."""
+
+    included: Array
+    slab: Array
+    coefficients: Array
 
 
-def _redraw(
-    uniform: Array,
-    noise: Array,
-    candidates: _Candidates,
-    effects: Effects,
-    residual: Array,
-    white: Whitening,
-    data: Packed,
-) -> tuple[Effects, Array, Array]:
-    """Draw one of the candidates and its coefficients, given all other blocks."""
-    blocks, included = candidates.blocks, jnp.asarray(candidates.included)
-    before = effects.coefficients[blocks]
+def _likelihood(
+    blocks: Array, effects: Effects, residual: Array, white: Whitening, data: Packed
+) -> tuple[Array, Array]:
+    """The precision and linear term of the likelihood of some blocks, given all the others."""
     precision, linear = gram(blocks, residual, white, data)
-    sd = data.slab_sd[jnp.minimum(blocks, 1), candidates.slab] * included[..., None]
-    choice, drawn, evidence = collapse(
-        uniform,
-        noise,
-        precision,
-        linear + precision @ before.ravel(),
-        sd.reshape(len(sd), -1),
-        candidates.log_prior,
-    )
-    after = drawn.reshape(before.shape)
+    return precision, linear + precision @ effects.coefficients[blocks].ravel()
+
+
+def _adopt(
+    blocks: Array, drawn: _Drawn, effects: Effects, residual: Array, data: Packed
+) -> tuple[Effects, Array]:
+    coefficients = drawn.coefficients.reshape(-1, COLUMNS)
+    change = coefficients - effects.coefficients[blocks]
     residual = _for_each(
-        (effects.included[blocks] | included[choice]).astype(float),
-        lambda at, residual: subtract(residual, blocks[at], after[at] - before[at], data),
+        (effects.included[blocks] | drawn.included).astype(float),
+        lambda at, residual: subtract(residual, blocks[at], change[at], data),
         residual,
     )
     effects = effects._replace(
-        included=effects.included.at[blocks].set(included[choice]),
-        slab=effects.slab.at[blocks].set(candidates.slab[choice]),
-        coefficients=effects.coefficients.at[blocks].set(after),
+        included=effects.included.at[blocks].set(drawn.included),
+        slab=effects.slab.at[blocks].set(drawn.slab),
+        coefficients=effects.coefficients.at[blocks].set(coefficients),
     )
-    return effects, residual, evidence
+    return effects, residual
 
 
-def _slab(uniform: Array, j: Array, effects: Effects, data: Packed) -> Array:
+def _window(uniform: Array, slab: Array) -> Array:
+    """The twelve slabs that share a cell with `slab`, in one of a few partitions of the slabs.
+
+    A cell is three neighbouring sizes with every share, or every size with one share.
+    """
+    size, width = slab // SHARES, SIZES // SHARES
+    partition = jnp.floor(uniform * (width + 1)).astype(int)
+    lowest = size - (size + partition) % width
+    neighbours = (lowest * SHARES + np.arange(SIZES)) % (SIZES * SHARES)
+    return jnp.where(partition < width, neighbours, slab % SHARES + SHARES * np.arange(SIZES))
+
+
+def _pair_log_prior(pair: Array, askers: Array, effects: Effects, data: Packed) -> Array:
+    """For each candidate, the prior of its inclusions times the chance of picking this pair."""
+    other_askers = askers.sum() - askers[pair].sum()
+    asks = _PAIR_INCLUDED @ data.partners[pair, pair[::-1]]
+    is_covariate = pair > 0
+    others = _count(effects) - jnp.sum(effects.included[pair] & is_covariate)
+    added = jnp.sum(_PAIR_INCLUDED * is_covariate, axis=1)
+    log_prior = (
+        jnp.log(asks / (other_askers + _PAIR_INCLUDED.sum(axis=1)))
+        + jnp.where(added >= 1, _log_odds(others, data), 0.0)
+        + jnp.where(added == 2, _log_odds(others + 1, data), 0.0)
+    )
+    return jnp.where(jnp.all(is_covariate | (_PAIR_INCLUDED == 1), axis=1), log_prior, -jnp.inf)
+
+
+def _slab(uniform: Array, included: Array, slab: Array, log_weights: Array) -> Array:
     """A block's slab. For one that is out the data say nothing, so it comes from the prior."""
-    return jnp.where(
-        effects.included[j], effects.slab[j], choose(uniform, data.slab_log_weights[j])
-    )
+    return jnp.where(included, slab, choose(uniform, log_weights))
 
 
 def _count(effects: Effects) -> Array:

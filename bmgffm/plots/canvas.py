@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bmgffm.errors import DataError
 from bmgffm.results.base import Result
+from bmgffm.tables import AUTO
 
 __all__ = [
     "COLOURS",
@@ -33,6 +34,7 @@ __all__ = [
     "say",
     "single",
     "spread_evenly",
+    "time_label",
     "zero_line",
 ]
 
@@ -123,6 +125,12 @@ def label_axes(ax: Axes, x: object, y: object, title: object = None) -> None:
         ax.set_title(literal(title, 34), size="medium")
 
 
+def time_label(result: Any) -> str:
+    """The time column's name, and its unit if it held dates, clock times or durations."""
+    time, unit = result.columns.time, result.columns.time_unit
+    return str(time) if unit in ("", AUTO) else f"{time} ({unit})"
+
+
 def colour(i: int) -> str:
     return COLOURS[i % len(COLOURS)]
 
@@ -141,7 +149,7 @@ def draw_band(ax: Axes, curve: xr.Dataset, along: str = "time", **style: Any) ->
     (drawn,) = ax.plot(curve[along], curve["estimate"], **style)
     if "lower" not in curve:
         return drawn
-    shade = {"color": drawn.get_color(), "alpha": 0.2, "linewidth": 0}
+    shade: dict[str, Any] = {"color": drawn.get_color(), "alpha": 0.2, "linewidth": 0}
     return ax.fill_between(curve[along], curve["lower"], curve["upper"], **shade), drawn
 
 

@@ -81,7 +81,8 @@ def plot_pareto_k(result: SampledResult, *, ax: Axes | None = None) -> Axes:
 
 def _quantities(result: SampledResult, names: Sequence[str] | None) -> dict[str, np.ndarray]:
     """The chosen rows of `diagnostics()`, as (chain, draw)."""
-    entries, slowest = {}, []
+    entries: dict[str, np.ndarray] = {}
+    slowest = []
     for variable in result._monitored().values():
         own = _names(variable)
         draws = variable.transpose(..., "chain", "draw").to_numpy()

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.plots import canvas
-from bmgffm.plots.canvas import GREY, Panels, PanelsIn
+from bmgffm.plots.canvas import GREY, Panels, PanelsIn, time_label
 from bmgffm.plots.quantiles import over_time
 from bmgffm.postprocess.bands import band
 from bmgffm.results.factor import FactorFit
@@ -45,7 +45,7 @@ def plot_data(fit: FactorFit, *, most: int = 100, ax: PanelsIn = None) -> Panels
         panel.plot(means["time"], means["estimate"][g], color="black", linewidth=1.6)
         part = f"{len(chosen)} of " if len(chosen) < data.sizes[g] else ""
         title = f"{group} ({part}{data.sizes[g]:,} curves)"
-        canvas.label_axes(panel, fit.columns.time, fit.columns.value, title)
+        canvas.label_axes(panel, time_label(fit), fit.columns.value, title)
     return panels
 
 
@@ -90,7 +90,7 @@ def plot_contrast(
         on_zero = np.where(contrast["differs"], 0.0, np.nan)
         (keys["they differ"],) = ax.plot(time, on_zero, ".-", color=canvas.colour(1), linewidth=3)
     canvas.legend(ax, list(keys.values()), keys)
-    canvas.label_axes(ax, fit.columns.time, f"difference in {of} {fit.columns.value}")
+    canvas.label_axes(ax, time_label(fit), f"difference in {of} {fit.columns.value}")
     ax.set_title(canvas.literal(f"{a} − {b}", 50), size="medium")
     return ax
 
@@ -115,7 +115,7 @@ def plot_curves(
         size = 6 if chosen.lengths[i] <= SPARSE else 2.5
         panel.plot(*_points(chosen, i).T, ".", color="black", markersize=size)
         group = f" ({data.groups[g]})" if len(data.groups) > 1 else ""
-        canvas.label_axes(panel, fit.columns.time, fit.columns.value, f"{chosen.ids[i]}{group}")
+        canvas.label_axes(panel, time_label(fit), fit.columns.value, f"{chosen.ids[i]}{group}")
     return panels
 
 
@@ -141,7 +141,7 @@ def plot_predictive(fit: FactorFit, *, prob: float = 0.95, ax: PanelsIn = None) 
             shade = panel.fill_between(centres, lower, upper, color=GREY, alpha=0.3, linewidth=0)
         lines = panel.plot(centres, quantiles[:, 0].T, color="black", linewidth=1)
         name = f"{fit.columns.value} less its mean"
-        canvas.label_axes(panel, fit.columns.time, name, data.groups[g])
+        canvas.label_axes(panel, time_label(fit), name, data.groups[g])
     corner = panels[min(len(panels), 2 if len(panels) == 4 else 3) - 1]
     canvas.legend(
         corner, [lines[0], shade], ["data", f"model, {prob:.0%}"], "10th, 50th and 90th percentiles"
@@ -156,7 +156,7 @@ def _by_group(fit: FactorFit, curves: xr.Dataset, name: str, ax: Axes | None) ->
     ]
     if len(groups) > 1:
         canvas.legend(ax, handles, groups, fit.columns.group)
-    canvas.label_axes(ax, fit.columns.time, name)
+    canvas.label_axes(ax, time_label(fit), name)
     return ax
 
 

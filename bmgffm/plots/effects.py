@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bmgffm.errors import DataError
 from bmgffm.plots import canvas
-from bmgffm.plots.canvas import GREY, Panels, PanelsIn
+from bmgffm.plots.canvas import GREY, Panels, PanelsIn, time_label
 from bmgffm.plots.quantiles import LEVELS, over_time
 from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.selection import Selection
@@ -43,7 +43,7 @@ def plot_effect(selection: Selector, name: str | None = None, *, ax: Axes | None
     )
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     if not support.all():
-        edges = mesh.get_coordinates()
+        edges = np.asarray(mesh.get_coordinates())
         corners = np.repeat(edges[0, :, 0], 2)[1:-1], np.repeat(edges[:, 0, 1], 2)[1:-1]
         outside = (~support).repeat(2, axis=0).repeat(2, axis=1).astype(float)
         veil = ax.contourf(*corners, outside, [0.5, 1.5], colors=[(1, 1, 1, 0.7)], hatches=["//"])
@@ -55,7 +55,7 @@ def plot_effect(selection: Selector, name: str | None = None, *, ax: Axes | None
     ax.set(**limits)
     label = canvas.literal(f"effect on {selection.columns.response}", 40)
     ax.figure.colorbar(mesh, ax=ax, label=label)
-    canvas.label_axes(ax, selection.columns.time, name, _title(selection, name))
+    canvas.label_axes(ax, time_label(selection), name, _title(selection, name))
     return ax
 
 
@@ -120,7 +120,9 @@ def plot_predictions(
         rows = curves[one]
         canvas.draw_band(panel, rows.to_xarray(), color=canvas.colour(0))
         panel.plot(rows["time"], rows["observed"], "k.", markersize=4)
-        canvas.label_axes(panel, columns.time, columns.response, f"{' / '.join(columns.id)} {one}")
+        canvas.label_axes(
+            panel, time_label(selection), columns.response, f"{' / '.join(columns.id)} {one}"
+        )
     return panels
 
 
@@ -146,7 +148,7 @@ def plot_residuals(selection: Selector, *, ax: Axes | None = None) -> Axes:
         Patch(color=GREY, alpha=0.3, linewidth=0),
     ]
     canvas.legend(ax, handles, ["data: 10th, 50th and 90th percentiles", f"model: {prob:.0%} band"])
-    canvas.label_axes(ax, columns.time, f"observed − predicted {columns.response}")
+    canvas.label_axes(ax, time_label(selection), f"observed − predicted {columns.response}")
     return ax
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.plots import canvas
-from bmgffm.plots.canvas import GREY, Panels, PanelsIn
+from bmgffm.plots.canvas import GREY, Panels, PanelsIn, time_label
 from bmgffm.results.factor import FactorFit
 
 __all__ = [
@@ -44,7 +44,7 @@ def plot_components(
         low, high = 100 * one["share_lower"].item(), 100 * one["share_upper"].item()
         share = f"{one['share'].item():.0%} ({low:.0f}–{high:.0f}) of the variance"
         panel.set_title(f"{canvas.literal(name, 34)}\n{share}", size="medium")
-        canvas.label_axes(panel, fit.columns.time, "eigenfunction")
+        canvas.label_axes(panel, time_label(fit), "eigenfunction")
     return panels
 
 
@@ -56,7 +56,7 @@ def plot_loadings(
     chosen = _choose(loadings, "factor", names, _sizes(loadings))
     panels = _curve_panels(fit, chosen, "factor", NO_FACTORS, ax)
     for panel, name in zip(panels, chosen["factor"].to_numpy(), strict=False):
-        canvas.label_axes(panel, fit.columns.time, f"loading ({fit.columns.value})", name)
+        canvas.label_axes(panel, time_label(fit), f"loading ({fit.columns.value})", name)
     return panels
 
 
@@ -91,7 +91,7 @@ def plot_mode(
     ]
     whose = "mean" if g is None else f"mean of {fit.data.groups[g]}"
     canvas.legend(ax, handles, [f"+{sds:g} SD", whose, f"−{sds:g} SD"])
-    canvas.label_axes(ax, fit.columns.time, fit.columns.value, name)
+    canvas.label_axes(ax, time_label(fit), fit.columns.value, name)
     return ax
 
 
@@ -132,7 +132,7 @@ def plot_scores(
                 "linewidths": 0,
                 "rasterized": len(own) > 999,
             }
-            handles[group] = ax.scatter(*own.T, s=18, **style)
+            handles[group] = ax.scatter(own[:, 0], own[:, 1], s=18, **style)
     if len(groups) > 1 and len(names) == 2:
         canvas.legend(ax, list(handles.values()), handles, fit.columns.group)
     canvas.label_axes(ax, f"score on {names[0]}", f"score on {names[1]}" if names[1:] else "")
@@ -204,7 +204,7 @@ def plot_covariance(
         image = panel.imshow(
             surface, canvas.DIVERGING, vmin=-reach, vmax=reach, origin="lower", extent=extent
         )
-        canvas.label_axes(panel, fit.columns.time, fit.columns.time, title)
+        canvas.label_axes(panel, time_label(fit), time_label(fit), title)
     name = canvas.literal(f"covariance of {fit.columns.value}", 40)
     panels[0].figure.colorbar(image, ax=panels, label=name, shrink=0.8)
     return panels

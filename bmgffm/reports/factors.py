@@ -26,7 +26,7 @@ def summary(fit: FactorFit) -> Summary:
     described = (
         f"{len(data.ids):,} curves{f' ({in_words(sizes)})' if len(sizes) > 1 else ''} with "
         f"{data.values.size:,} points, at {columns.time} {data.times[0]:.4g} to "
-        f"{data.times[-1]:.4g}."
+        f"{data.times[-1]:.4g}{data.time_unit and f' ({data.time_unit})'}."
     )
     findings: list[Block] = [*_shares(fit), _patterns(fit), words.counts_in_words(posterior)]
     if len(data.groups) == 2:
@@ -175,7 +175,8 @@ def _difference(fit: FactorFit, a: Hashable, b: Hashable) -> str:
             for start, end in zip(starts[at], ends[at], strict=True)
         ]
         if len(spans) > MOST_WINDOWS:
-            spans[MOST_WINDOWS - 1 :] = [f"in {len(spans) - MOST_WINDOWS + 1} more windows"]
-        if spans:
+            extent = f"{fit.columns.time} {starts[at][0]:.4g} to {ends[at][-1]:.4g}"
+            sides.append(f"{side} in {len(spans)} windows within {extent}")
+        elif spans:
             sides.append(f"{side} at {fit.columns.time} {in_words(spans)}")
     return f"Against {b}, the mean of {a} is {', and '.join(sides)} (95% simultaneous band)."

@@ -96,10 +96,8 @@ def methods(selection: Selector) -> str:
             f"({basis.x_size} for a covariate and {basis.time_size} for time). Prediction bands "
             "are split-conformal, with whole curves held out."
         )
-    between = "A covariate's average over a curve could have an effect of its own. "
     return model + (
-        (between if options["between"] else "")
-        + "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
+        "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "
         f"were t-distributed and {options['errors']} within a curve. Covariates that were more "
         "likely in than out were selected, with the likeliest standing for a set of "

@@ -107,17 +107,18 @@ def plot_predictions(
 
     One panel a curve, six by default. The band is for a new observation.
     """
-    curves = dict(iter(fitted_rows(selection, prob).groupby("id", sort=False)))
+    table = fitted_rows(selection, prob)
+    curves = table.groupby(table["id"].astype(str), sort=False).indices
     known = list(curves)
     if ids is None:
         ids = [known[i] for i in canvas.spread_evenly(np.arange(len(known)), SHOWN_CURVES)]
     if isinstance(ids, str) or not len(ids):
         raise DataError(f"ids must be a list of one or more curves, not {ids!r}.")
-    if unknown := [one for one in ids if one not in curves]:
+    if unknown := [str(one) for one in ids if str(one) not in curves]:
         raise DataError(f"There is no curve {unknown[0]!r}; ids are like {known[0]!r}.")
     panels, columns = canvas.grid(selection, ax, len(ids), sharey=True), selection.columns
     for panel, one in zip(panels, ids, strict=True):
-        rows = curves[one]
+        rows = table.iloc[curves[str(one)]]
         canvas.draw_band(panel, rows.to_xarray(), color=canvas.colour(0))
         panel.plot(rows["time"], rows["observed"], "k.", markersize=4)
         canvas.label_axes(

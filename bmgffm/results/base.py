@@ -20,7 +20,7 @@ from bmgffm.storage.atomic import FilePath
 
 __all__ = ["LEAST_LOO_DRAWS", "Result", "SampledResult"]
 
-LEAST_LOO_DRAWS = 100  # of all chains; with fewer, no tail is left to fit
+LEAST_LOO_DRAWS = 50  # of all chains; with fewer, no tail is left to fit
 _STOPS = {
     "draws": "Ask for more draws, or leave draws out to sample until converged.",
     "settled": "Sample further.",

@@ -1,0 +1,66 @@
+"""Make the small saved fits beside this file: `python -m tests.outputs.saved.make`.
+
+They pin format 1, so a file that exists is left alone: every later version must still read it.
+Their labels are awkward on purpose.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bmgffm
+
+HERE = Path(__file__).parent
+GROUPS = ["$x_1", "<b>"]
+VALUE, RESPONSE = "=µV $a$", "+y"
+COVARIATES = ["=$x$ <i>", "_noise/2"]
+FACTOR_COLUMNS = {"id": "id", "time": "time", "value": VALUE, "group": "group"}
+SHORT = {"chains": 2, "draws": 25, "warmup": 100}
+
+
+def curves():
+    table, _ = bmgffm.simulate((12, 12), 2, (1, 0), points=12, snr=20, mean_gap=2, seed=1)
+    table["group"] = table["group"].map(dict(zip(["g0", "g1"], GROUPS, strict=True)))
+    table["id"] = "@" + table["id"]
+    return table.rename(columns={"value": VALUE})
+
+
+def regression(effect=2.0):
+    rng, time = np.random.default_rng(2), np.linspace(0, 1, 10)
+    x = rng.normal(size=(2, 24, 1)) + rng.normal(size=(2, 24, 1)) * np.cos(4 * time)
+    y = np.sin(3 * time) + effect * x[0] + 0.3 * rng.normal(size=(24, 10))
+    columns = {RESPONSE: y.ravel(), **dict(zip(COVARIATES, x.reshape(2, -1), strict=True))}
+    return pd.DataFrame({"id": np.repeat(np.arange(24), 10), "time": np.tile(time, 24), **columns})
+
+
+def fit_factors(**options):
+    return bmgffm.fit_factors(curves(), **FACTOR_COLUMNS, **SHORT, **options)
+
+
+def fit_noise():
+    """One group, and no factors."""
+    noise = np.random.default_rng(3).normal(size=(30, 12))
+    return bmgffm.fit_factors({"all": noise}, grid=np.arange(12), **SHORT)
+
+
+def fit_selection(effect=2.0, **options):
+    return bmgffm.select_covariates(regression(effect), response=RESPONSE, **SHORT, **options)
+
+
+def fit_penalized(effect=2.0):
+    sizes = {"x_sizes": [4, 5], "time_sizes": [4, 5]}
+    return bmgffm.select_penalized(regression(effect), response=RESPONSE, **sizes)
+
+
+FITS = {
+    "factors": fit_factors,
+    "noise": fit_noise,
+    "selection": fit_selection,
+    "penalized": fit_penalized,
+}
+
+if __name__ == "__main__":
+    for name, fit in FITS.items():
+        if not (path := HERE / f"{name}-v1.nc").exists():
+            print(fit().save(path))

@@ -59,7 +59,7 @@ def time_headers(headers: pd.Index, columns: Columns) -> pd.Series:
     timed = {x.position for members in sets.values() if len(members) > 1 for x in members}
     timed.add(own[0].position)
     for i in free:
-        alike = key[0] and re.match(rf"{re.escape(key[0])}[\W_]*\d", fold(headers[i]))
+        alike = re.match(rf"{re.escape(key[0])}[\W_]*\d", fold(headers[i]))
         if i not in timed and (alike or own[0].position < i < own[-1].position):
             raise DataError(
                 f"The table has no column {columns.time!r}, and {headers[i]!r} stands among "

@@ -98,12 +98,26 @@ def _from_wide(table: pd.DataFrame, headers: pd.Series, columns: Columns, rows: 
     values = np.column_stack([as_numbers(table.iloc[:, i]) for i in headers.index])
     rest = table.iloc[:, np.setdiff1d(range(table.shape[1]), headers.index)]
     if columns.id == Columns.id and "id" not in rest:
+        if columns.group is None and isinstance(table.columns[headers.index[0]], str):
+            _refuse_headless(times, values)
         rest, columns = _own_ids(rest, columns, rows)
     curves = assemble(rest, columns, times, unit, values)
     others = rest.drop(columns=[*_label_columns(columns), ROW_NAMES], errors="ignore")
     if unread := [name for name, cells in others.items() if is_numeric(cells)]:
         curves.unusable[f"columns whose header is not a time ({listing(unread, 4)})"] = len(unread)
     return curves
+
+
+def _refuse_headless(times: NDArray[np.float64], values: NDArray[np.float64]) -> None:
+    """In a file with no header, the first curve would pass for the times."""
+    steps, seen = np.diff(np.sort(times)), pd.DataFrame(values)
+    if steps.size > 1 and np.ptp(steps) > 0.05 * steps.mean():
+        distance = (times - seen.median()).abs() / (seen.max() - seen.min())
+        if distance.lt(2).mean() > 0.9:
+            raise DataError(
+                "The header looks like one more curve. Add a first row that holds the times or, if "
+                "it does hold them, a column of names for id=."
+            )
 
 
 def _own_ids(rest: pd.DataFrame, columns: Columns, rows: pd.Index) -> tuple[pd.DataFrame, Columns]:
@@ -113,7 +127,7 @@ def _own_ids(rest: pd.DataFrame, columns: Columns, rows: pd.Index) -> tuple[pd.D
         return rest.assign(**added), replace(columns, id=tuple(map(str, levels)))
     others = [name for name in rest if name != columns.group]
     if not others:
-        return rest.assign(id=rows.to_flat_index()), columns
+        return rest.assign(id=rows.to_flat_index() if rows.is_unique else range(len(rows))), columns
     first = column(rest, others[0])
     if not first.astype(str).is_unique or (first.dtype.kind == "f" and first.mod(1).any()):
         raise DataError(f"Say with id= or group= which of {listing(others)} names the rows.")
@@ -167,6 +181,12 @@ def _from_dataarray(data: xr.DataArray, columns: Columns) -> Curves:
         )
     if not data.size:
         raise DataError("The DataArray is empty.")
+    along = [name for name, x in data.coords.items() if columns.time in x.dims]
+    if along and columns.time not in along:
+        raise DataError(
+            f"The DataArray has no coordinate {columns.time!r}. If its times are in {along[0]!r}, "
+            "rename that coordinate."
+        )
     if data.ndim == 1:
         data = data.expand_dims("_" if columns.id[0] in data.coords else columns.id[0])
     data = data.transpose(..., columns.time)

@@ -30,11 +30,6 @@ class Columns:
     curves_in_columns: bool = False
     time_unit: str = AUTO
 
-    @property
-    def time_label(self) -> str:
-        """The time's name for an axis or a sentence, with its unit if the reader chose one."""
-        return self.time if self.time_unit in ("", AUTO) else f"{self.time} ({self.time_unit})"
-
 
 @dataclass(frozen=True)
 class Curves:

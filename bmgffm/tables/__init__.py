@@ -1,9 +1,10 @@
 """Reading a table, and taking checked columns from it. Both models use this."""
 
 from bmgffm.tables.cells import as_numbers, column, is_numeric, numbers
-from bmgffm.tables.files import ROW_NAMES, TableFile
+from bmgffm.tables.files import TableFile
 from bmgffm.tables.frames import Table, read_table
 from bmgffm.tables.naming import curve_ids, labels
+from bmgffm.tables.sheets import ROW_NAMES
 from bmgffm.tables.times import AUTO, as_times
 
 __all__ = [

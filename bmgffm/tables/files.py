@@ -1,32 +1,26 @@
-"""From a file to a DataFrame: where the table starts, and how its cells are written."""
+"""From a file of any format to a DataFrame, with the options that settle what it leaves open."""
 
 import csv
 import gzip
-import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
 
 from bmgffm.errors import DataError, listing
-from bmgffm.tables.cells import as_numbers, ask_decimal, fold, may_be_thousands, tidy
+from bmgffm.tables.cells import as_numbers, fold
+from bmgffm.tables.delimited import read_delimited
 from bmgffm.tables.naming import typed_labels
+from bmgffm.tables.sheets import HEAD, find_header, with_header
 from bmgffm.tables.times import year_first
 
-__all__ = ["ROW_NAMES", "TableFile", "read_file"]
+__all__ = ["TableFile", "read_file"]
 
-Rows = Sequence[Sequence[object]]
-
-ROW_NAMES = "Unnamed: 0"  # what pandas calls the first column that R and pandas itself write
-HEAD = 100  # lines in which to look for the header
-SEPARATORS = "\t;|, "  # a file with tabs or semicolons may hold commas too, and any may hold spaces
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 UNREADABLE = (OSError, ValueError, LookupError, EOFError, ImportError, BadZipFile, csv.Error)
@@ -77,13 +71,17 @@ def read_file(source: TableFile, text: Collection[str], names: Collection[str]) 
     """
     path = Path(source).expanduser()
     labelled, wanted = {*map(fold, text)}, {*map(fold, names)}
+    if source.sheet is not None and path.suffix.lower() not in EXCEL:
+        raise DataError(f"sheet goes with a workbook, and {str(source)!r} is not one.")
     try:
         if path.suffix.lower() in PARQUET:
             table = pd.read_parquet(path)
         elif path.suffix.lower() in EXCEL:
             table = _read_workbook(path, source, wanted)
         else:
-            table = _read_text(path, source, labelled, wanted)
+            opener = gzip.open if path.suffix.lower() == ".gz" else open
+            with opener(path, "rt", encoding=source.encoding) as file:
+                table = read_delimited(file, source.decimal, labelled, wanted)
     except DataError:
         raise
     except UnicodeError as error:
@@ -118,19 +116,6 @@ def _settle(raw: pd.Series, source: TableFile) -> pd.Series:
     return raw
 
 
-def _header(rows: Rows, wanted: set[str]) -> tuple[int, int]:
-    """How many wanted names the header holds (-1 if there is no table), and its row.
-
-    It is the first row with the most names. A title or a note fills at most half of the columns.
-    """
-    filled = [[fold(cell) for cell in row if str(cell).strip()] for row in rows]
-    widest = max(map(len, filled), default=0)
-    if widest < 2:
-        return -1, next((i for i, row in enumerate(filled) if row), 0)
-    scores = [(len(wanted & {*row}) * (len(row) > 1), 2 * len(row) > widest) for row in filled]
-    return max(scores)[0], scores.index(max(scores))
-
-
 def _read_workbook(path: Path, source: TableFile, wanted: set[str]) -> pd.DataFrame:
     with warnings.catch_warnings():  # of styles and other parts that hold no data
         warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
@@ -139,7 +124,9 @@ def _read_workbook(path: Path, source: TableFile, wanted: set[str]) -> pd.DataFr
         if source.sheet not in sheets:
             raise DataError(f"There is no sheet {source.sheet!r}; there are {listing(sheets)}.")
         sheets = {source.sheet: sheets[source.sheet]}
-    found = {name: _header(x.head(HEAD).to_numpy().tolist(), wanted) for name, x in sheets.items()}
+    found = {
+        name: find_header(x.head(HEAD).to_numpy().tolist(), wanted) for name, x in sheets.items()
+    }
     most = max(count for count, _ in found.values())
     best = [name for name, (count, _) in found.items() if count == most]
     if most >= 0 and len(best) > 1:
@@ -151,84 +138,4 @@ def _read_workbook(path: Path, source: TableFile, wanted: set[str]) -> pd.DataFr
     if cells.empty:
         return cells
     body = cells.iloc[at + 1 :]
-    return _named(body.mask(body == "").infer_objects(), cells.iloc[at].tolist(), at + 2)
-
-
-def _read_text(path: Path, source: TableFile, labelled: set[str], wanted: set[str]) -> pd.DataFrame:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding=source.encoding) as file:
-        separator, rows, at = _layout(list(islice(file, HEAD)), wanted)
-        if not rows[at + 1 :]:
-            return pd.DataFrame()
-        header, body = _with_row_names(rows[at], rows[at + 1 :]), rows[at + 1 :]
-        mark = source.decimal or _usual_mark(separator, body)
-        file.seek(0)
-        table = pd.read_csv(
-            file,
-            sep=r"\s+" if separator == " " else separator,
-            skiprows=at + 1,
-            names=range(max(map(len, [header, *body]))),
-            dtype={i: str for i, name in enumerate(header) if fold(name) in labelled},
-            na_values={
-                i: [""] if fold(x) in labelled else ["", "NA"] for i, x in enumerate(header)
-            },
-            keep_default_na=False,
-            decimal=mark,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    table.index += at + 2
-    for _, extra in table.iloc[:, len(header) :].items():
-        if (over := extra.notna() & extra.ne("")).any():
-            raise DataError(
-                f"Row {over.idxmax()} has more cells than the header's {len(header)}. Put quotes "
-                f"around any cell that holds {separator!r}, or add the missing column name."
-            )
-    table = _named(table.iloc[:, : len(header)], header, at + 2)
-    for i, (name, raw) in enumerate(table.items()):
-        if mark == "," and fold(name) in labelled:
-            table.isetitem(i, raw.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True))
-        elif mark == "," and raw.dtype.kind == "O" and not source.decimal:
-            cells = raw.dropna().astype(str).str.strip()
-            if may_be_thousands(cells, "."):
-                raise ask_decimal(name, cells[cells.str.contains(".", regex=False)].iloc[0])
-    return table
-
-
-def _layout(lines: list[str], wanted: set[str]) -> tuple[str, list[list[str]], int]:
-    """The separator, the rows that it makes of `lines`, and the header's place among them."""
-    options = []
-    for separator in SEPARATORS:
-        text = [line.strip() + "\n" for line in lines] if separator == " " else lines
-        rows = list(csv.reader(text, delimiter=separator, skipinitialspace=True))
-        count, at = _header(rows, wanted)
-        widths = [len(row) for row in rows[at:] if "".join(row).strip()]
-        splits = count >= 0 and bool(np.median(widths) > max(1, widths[0] / 2))
-        options.append(((splits, count), separator, rows, at))
-    return max(options, key=lambda option: option[0])[1:]
-
-
-def _with_row_names(header: list[str], body: list[list[str]]) -> list[str]:
-    """R's write.table starts each row with a name of its own, and gives that column no header."""
-    body = [row for row in body if row]
-    longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
-    return ["", *header] if longer and len({row[0] for row in body}) == len(body) else header
-
-
-def _usual_mark(separator: str, body: list[list[str]]) -> str:
-    """The decimal mark that the first rows show. Where semicolons separate, it is the comma."""
-    cells = "\n".join(cell.strip() for row in body for cell in row)
-    points, commas = (
-        re.search(rf"(?m)^-?(0[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})|\d{{4,}}[{mark}]\d+)$", cells)
-        for mark in ".,"
-    )
-    return "," if separator != "," and not points and (commas or separator == ";") else "."
-
-
-def _named(body: pd.DataFrame, header: Sequence[object], first_row: int) -> pd.DataFrame:
-    """Put the header on, as pandas names it, and drop the columns with neither name nor cells."""
-    names = [tidy(name) or f"Unnamed: {i}" for i, name in enumerate(header)]
-    used = [bool(tidy(name)) or body.iloc[:, i].notna().any() for i, name in enumerate(header)]
-    rows = pd.RangeIndex(first_row, first_row + len(body))
-    return body.set_axis(names, axis=1).set_axis(rows).loc[:, used]
+    return with_header(body.mask(body == "").infer_objects(), cells.iloc[at].tolist(), at + 2)

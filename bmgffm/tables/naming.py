@@ -16,7 +16,7 @@ __all__ = ["curve_ids", "labels", "typed_labels"]
 Codes = NDArray[np.intp]
 
 BLANK = ("", "nan", "NaN", "#N/A", "<NA>")  # NA and None may well be names
-SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "grand average")
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "grand average", "time")
 NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
@@ -66,6 +66,8 @@ def typed_labels(raw: pd.Series) -> pd.Series:
     text = cells.astype(str).map(tidy).astype(str)
     present = ~text.str.lower().isin(MISSING)
     text = text[present].str.replace(r"\.0+$", "", regex=True)
+    if len(text) and text.str.lower().isin(["true", "false"]).all():
+        return (text.str.lower() == "true").reindex(codes).set_axis(raw.index).rename(raw.name)
     if not len(text) or not text.str.fullmatch(NUMBER.pattern).all():
         return raw
     values = text.astype(float)
@@ -110,4 +112,8 @@ def _refuse_summary(raw: pd.Series, codes: Codes, ids: pd.Index) -> None:
     if len(ids) > 1 and ids.dtype.kind not in "fiub":
         for code in np.flatnonzero(ids.str.lower().str.rstrip(":").isin(SUMMARIES)):
             if (own := codes == code).sum() == 1:
-                refuse(raw, own, "which looks like a summary. Delete the row, or rename the curve")
+                refuse(
+                    raw,
+                    own,
+                    "which looks like a summary or a header, not a curve. Delete or rename it",
+                )

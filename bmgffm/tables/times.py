@@ -48,7 +48,10 @@ def as_times(
         if 2 * max(counts.values()) >= max(len(text), 1):
             kind = max(counts, key=counts.__getitem__)
     if kind is None:
-        return as_numbers(raw), "" if unit == AUTO else unit
+        numbers = as_numbers(raw)
+        if unit == AUTO:
+            _refuse_packed_dates(numbers, raw.name)
+        return numbers, "" if unit == AUTO else unit
 
     if unit != AUTO and (not unit or unit.startswith(SINCE) != (kind == "date")):
         raise DataError(
@@ -76,6 +79,11 @@ def year_first(text: pd.Series, dayfirst: bool | None, name: Hashable) -> pd.Ser
     a, b = first.astype(int), second.astype(int)
     if (short := (mark == "-") & (year.str.len() == 2)).any():
         raise DataError(f"{name!r} holds {text[short.idxmax()]!r}. Write years with four digits.")
+    if (iso := text.str.match(r"\d{4}-\d\d-")).any():
+        raise DataError(
+            f"{name!r} mixes dates such as {text[iso].iloc[0]!r} and {text[parts.index[0]]!r}, as "
+            "when a spreadsheet has swapped the day and month of some. Write them all in one way."
+        )
     if dayfirst is None:
         dayfirst = bool((a > 12).any() or (mark == ".").all())
         if not dayfirst and (b <= 12).all() and (a != b).any():
@@ -86,8 +94,8 @@ def year_first(text: pd.Series, dayfirst: bool | None, name: Hashable) -> pd.Ser
             )
     day, month = (first, second) if dayfirst else (second, first)
     year = year.map(lambda y: y if len(y) == 4 else ("19" if y >= "69" else "20") + y)
-    iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + rest
-    return iso.reindex(text.index).fillna(text)
+    dates = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + rest
+    return dates.reindex(text.index).fillna(text)
 
 
 def _series(times: ArrayLike, name: str) -> pd.Series:
@@ -97,6 +105,20 @@ def _series(times: ArrayLike, name: str) -> pd.Series:
         return pd.Series(np.ravel(times), name=name)
     except ValueError as error:
         raise DataError(f"{name} must be a list of times: {error}") from error
+
+
+def _refuse_packed_dates(numbers: Array, name: Hashable) -> None:
+    """As numbers, 20240131 and 20240201 would lie 70 days apart."""
+    if np.any((numbers < 19e6) | (numbers > 21e6)):
+        return
+    seen = pd.Series(numbers).dropna().drop_duplicates()
+    if seen.mod(1).eq(0).all() and (seen // 100).nunique() > 1:
+        text = seen.astype(int).astype(str)
+        if pd.to_datetime(text, format="%Y%m%d", errors="coerce").notna().all():
+            raise DataError(
+                f"{name!r} holds numbers that look like dates, such as {text.iloc[0]}. Write them "
+                "as 2024-01-31 or, if they are not dates, subtract the least from all."
+            )
 
 
 def _spell(cell: object) -> str:

@@ -124,6 +124,12 @@ def test_marks_with_two_readings_are_asked_about(saved, text, decimal, thousands
     assert list(numbers(read_table(TableFile(path, decimal=thousands)), "x")) == [1234, 987]
 
 
+def test_the_decimal_mark_holds_in_the_header(saved):
+    assert list(read_curves(saved("id;1,125;1,250\na;1,5;2\n"), Columns()).times) == [1.125, 1.25]
+    file = TableFile(saved("id;500;1.000\na;1,5;2\n"), decimal=",")
+    assert list(read_curves(file, Columns()).times) == [500, 1000]
+
+
 def test_spellings_of_missing_are_counted(saved):
     cells = ["1", "", "NA", "n/a", "NaN", "NULL", "#N/A", ".", "-", " na "]
     text = "id,time,value\n" + "".join(f"a,{t},{cell}\n" for t, cell in enumerate(cells))
@@ -146,6 +152,12 @@ def test_spellings_of_missing_are_counted(saved):
         ("id,time,value\na,0,1\n,1,2\n", "Row 3 has a value but no 'id'"),
         ("id,time,value\n1,0,1\nNA,1,2\n", "Row 3 has a value but no 'id'"),
         ("id,time,value,value\na,0,1,2\n", "2 columns called 'value'"),
+        ("id time value x\na 0  3\nb 1 2 4\n", "Row 2 has fewer cells"),
+        ('"id","time","value"\n"a",0,1\nNA,1,2\n', "Row 3 has a value but no 'id'"),
+        ("0.3,-0.2,0.7\n0.5,0.1,-0.4\n-0.9,0.6,1.1\n", "header looks like one more curve"),
+        ("a,81,95,99\nb,78,92,104\nc,84,97,101\n", "header looks like one more curve"),
+        ("id,t1,t2\ntime,0,50\na,1,2\n", "'time' in row 2"),
+        ("id;500;1.000\na;1,5;2\n", "holds '1.000'.*decimal="),
         ("id,100,100\na,1,2\n", "Time 100 is given 2 times"),
     ],
     ids=lambda text: text[-20:],
@@ -170,6 +182,8 @@ def test_unreadable_files(tmp_path, name):
         (["7", "007", "10"], ["007", "7", "10"]),
         (["1.10", "1.1", "-3"], ["-3", "1.1", "1.10"]),
         (["12345678901234567891", "12345678901234567890"], None),
+        (["TRUE", "FALSE"], [False, True]),
+        (['"NA"', '"EU"'], ["EU", "NA"]),
         (["NA", "EU", "None"], ["EU", "NA", "None"]),
     ],
 )

@@ -59,6 +59,8 @@ def test_conversion(times, expected, unit):
         (["2024-01-31", "2024-02-01", "soon"], "auto", "'soon' in row 2"),
         (["2024-01-31", "2024-02-01", "5"], "auto", "'5' in row 2"),
         (["2024-01-31 08:00 CST"], "auto", "row 0"),
+        ([20240131, 20240201], "auto", "look like dates"),
+        ([dt.datetime(2024, 12, 1), "13/01/2024"], "auto", "mixes dates"),
         (["24-01-31"], "auto", "four digits"),
         (["2024-01-31 08:00Z", "2024-01-31 09:00"], "auto", "time zone"),
         (["22:00", "23:00", "00:00", "01:00"], "auto", "past midnight"),
@@ -105,7 +107,6 @@ def test_dayfirst_settles_a_file(tmp_path, text):
 def test_later_times_keep_the_origin_of_the_fit():
     new = pd.DataFrame({"id": "a", "time": ["2024-02-02"], "value": 1})
     assert list(read_curves(new, Columns(time_unit=DAYS)).times) == [2]
-    assert Columns(time="day", time_unit=DAYS).time_label == f"day ({DAYS})"
     space = Space(0, 3, 0, 1, even_knots(0, 1, 4))
     for times in ["2024-02-02", DATES[0], DATES[:1], 2, [2.0]]:
         assert list(space.check_times(times, DAYS)) == [2]

@@ -1,6 +1,7 @@
 """`fit_factors`: from a table to a fitted multi-group factor model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -10,10 +11,12 @@ from bmgffm.curves.space import choose_space
 from bmgffm.errors import DataError, check_probability, listing
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data, initial_state
+from bmgffm.inference.factor.cells import sweep_limit
 from bmgffm.models.factor import factor_prior
 from bmgffm.postprocess.diagnostics import problems
 from bmgffm.results.factor import FactorFit
 from bmgffm.results.factor_posterior import COUNTS, FactorPosterior
+from bmgffm.storage.atomic import FilePath
 
 __all__ = ["fit_factors"]
 
@@ -29,12 +32,14 @@ def fit_factors(
     group: str | None = None,
     grid: ArrayLike | None = None,
     replicates: bool = False,
+    curves_in_columns: bool = False,
     seed: int = 0,
     chains: int = 4,
     draws: int | None = None,
     warmup: int = 300,
-    max_sweeps: int = 20_000,
+    max_sweeps: int | None = None,
     progress: bool | None = None,
+    checkpoint: FilePath | None = None,
     n_basis: int | None = None,
     smooth: bool = True,
     background: bool = True,
@@ -53,12 +58,17 @@ def fit_factors(
         The times of the arrays' columns.
     replicates
         Confirms that repeated times within a curve are repeated measurements.
+    curves_in_columns
+        The table has its times down one column and a curve in each other, as ERPLAB writes it.
     seed, chains, warmup
         The same seed gives the same draws.
     draws, max_sweeps
-        Draws a chain. Left out, sampling goes on until converged, or for `max_sweeps` a chain.
+        Draws a chain. Left out, sampling goes on until converged, or for `max_sweeps` a chain:
+        by default 100,000, and fewer for many groups or irregular curves.
     progress
         Whether to show a bar. By default, in terminals and notebooks.
+    checkpoint
+        A file that keeps the run so far. After a kill, the same call goes on to the same draws.
     n_basis
         The number of splines, chosen from the data by default.
     smooth, background
@@ -88,12 +98,13 @@ def fit_factors(
     >>> fit = bmgffm.fit_factors(table, id="child", time="age", value="height", group="sex")
     >>> shares = fit.variance_shares()
     """
-    plan = Plan(seed, chains, warmup, draws, most=max_sweeps)
     if spike:
         check_probability("spike", spike)
     ids = (id,) if isinstance(id, str) else tuple(id)
-    columns = Columns(ids, time, value, "group" if isinstance(data, Mapping) else group, replicates)
+    group = "group" if isinstance(data, Mapping) else group
+    columns = Columns(ids, time, value, group, replicates, curves_in_columns)
     curves = read_curves(data, columns, grid)
+    columns = replace(columns, time_unit=curves.time_unit)
     if len(curves.groups) > MOST_GROUPS:
         raise DataError(
             f"Column {columns.group!r} makes {len(curves.groups)} groups "
@@ -104,10 +115,21 @@ def fit_factors(
     prior = factor_prior(space, background=background, robust=robust, spike=spike)
     arranged = factor_data(curves, space, prior)
 
+    cap = sweep_limit(arranged.cells) if max_sweeps is None else max_sweeps
+    plan = Plan(seed, chains, warmup, draws, most=cap)
+
     def settled(so_far: Draws) -> bool:
         quantities = FactorPosterior(curves, space, prior, so_far).identified()
         return not any(problems(quantities, counts=COUNTS))
 
     start = partial(initial_state, arranged)
-    run = sample(FACTOR_KERNEL, arranged, start, plan, settled=settled, progress=progress)
+    run = sample(
+        FACTOR_KERNEL,
+        arranged,
+        start,
+        plan,
+        settled=settled,
+        progress=progress,
+        checkpoint=checkpoint,
+    )
     return FactorFit(curves, columns, space, prior, run)

@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from tqdm.std import tqdm
 
 from bmgffm.errors import check_count
+from bmgffm.inference.checkpoint import Checkpoint
+from bmgffm.inference.random import SPLITMIX
+from bmgffm.storage.atomic import FilePath
 
 __all__ = ["Draws", "Kernel", "Plan", "Run", "extend", "sample"]
 
@@ -25,6 +28,14 @@ CHUNK_DRAWS = 100  # the most draws of one compiled call
 CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
 MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
 GROWTH = 1.5  # of an open-ended run, between checks
+
+# The preset stops XLA from recomputing shared terms in every loop that uses them. Older versions
+# can also use their simpler code generator, which compiles in half the time.
+COMPILER_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
+}
 
 
 class Kernel(NamedTuple):
@@ -82,6 +93,7 @@ def sample(
     *,
     settled: Callable[[Draws], bool],
     progress: bool | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Run:
     """Warm up and sample, in float64. The same plan gives the same draws.
 
@@ -99,6 +111,8 @@ def sample(
         its first quarter counts as warm-up.
     progress
         Whether to show a bar. By default, in terminals and notebooks.
+    checkpoint
+        A file that holds the run so far. The same call goes on from it, to the same draws.
 
     Returns
     -------
@@ -106,15 +120,18 @@ def sample(
         After an interrupt, with the draws so far. An interrupt during warm-up is raised again.
     """
     states = [start(np.random.default_rng([plan.seed, c]), c) for c in range(plan.chains)]
-    with _Runner(kernel, data, Run(plan, states, {}, np.empty(0, int)), progress) as runner:
-        runner.advance(plan.warmup + (plan.draws or min(plan.least, plan.most)))
+    run = Run(plan, states, {}, np.empty(0, int))
+    store = None if checkpoint is None else Checkpoint(checkpoint, run, data)
+    with _Runner(kernel, data, store.resume() if store else run, progress, store) as runner:
+        target = plan.warmup + (plan.draws or min(plan.least, plan.most))
+        runner.advance(target)
         while plan.draws is None:
-            run = runner.gather()
-            length = run.sweeps - plan.warmup
-            done = settled(run.draws)
-            if done or length >= plan.most:
-                runner.run = replace(run, stop="settled" if done else "cap")
-                break
+            run, length = runner.gather(), target - plan.warmup
+            if run.sweeps == target:  # a resumed run skips the checks that it is past
+                done = settled(run.draws)
+                if done or length >= plan.most:
+                    runner.run = replace(run, stop="settled" if done else "cap")
+                    break
             target = plan.warmup + min(int(length * GROWTH) + 1, plan.most)
             runner.advance(target, discard=max(plan.warmup, target // 4))
     return runner.run
@@ -131,8 +148,15 @@ def extend(kernel: Kernel, data: Any, run: Run, draws: int, *, progress: bool | 
 class _Runner:
     """Advances all chains in step, so that `run` is whole whenever an interrupt comes."""
 
-    def __init__(self, kernel: Kernel, data: Any, run: Run, progress: bool | None) -> None:
-        self.kernel, self.run = kernel, run
+    def __init__(
+        self,
+        kernel: Kernel,
+        data: Any,
+        run: Run,
+        progress: bool | None,
+        store: Checkpoint | None = None,
+    ) -> None:
+        self.kernel, self.run, self.store = kernel, run, store
         with jax.enable_x64(True):
             self.data = jax.device_put(data)
         self.pending: list[tuple[Run, Draws, NDArray[np.int64]]] = []
@@ -146,6 +170,8 @@ class _Runner:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         self.bar.close()
         self.threads.shutdown(cancel_futures=True)
+        if self.store and self.pending and kind is KeyboardInterrupt:
+            self.store.write(self.gather())
         self.gather()
         if kind is KeyboardInterrupt and self.run.kept.size:
             self.run = replace(self.run, stop="interrupt")
@@ -178,6 +204,8 @@ class _Runner:
             run = replace(run, states=list(states), sweeps=last)
             self.pending.append((run, draws, kept[rows]))
             self.bar.update(last - self.bar.n)
+            if self.store and (last == target or self.store.due):
+                self.store.write(self.gather())
 
     def gather(self) -> Run:
         """Join the finished chunks onto `run`."""
@@ -196,13 +224,13 @@ class _Runner:
             return jax.device_get(_sweeps(self.kernel, seed, run.states[chain], self.data, counts))
 
 
-@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1})
+@partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
 def _sweeps(
     kernel: Kernel, seed: Array, state: Any, data: Any, counts: Array
 ) -> tuple[Any, dict[str, Array]]:
     """Run from one sweep number to another. Keys follow the number, so chunking changes nothing."""
     first, last, thin, warmup = counts
-    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+    key = jax.random.wrap_key_data(seed, impl=SPLITMIX)
 
     def sweep(done: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
         state, records = carry

@@ -7,22 +7,55 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.random import define_prng_impl
 from jax.typing import ArrayLike
 
-__all__ = ["chi_square", "choose", "gaussian", "lattice_step", "normals", "uniforms"]
+__all__ = ["SPLITMIX", "chi_square", "choose", "gaussian", "lattice_step", "normals", "uniforms"]
 
 Shape = tuple[int, ...]
 LATTICE_POINTS = 16
 
 
+def _outputs(key: Array, counters: Array, purpose: int) -> Array:
+    """Outputs of Steele, Lea and Flood's SplitMix64, from a state that `key` and `purpose` set."""
+    state = (key[0].astype(jnp.uint64) << 32 | key[1]) ^ np.uint64(purpose)
+    z = state + (counters.astype(jnp.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> 27) * np.uint64(0x94D049BB133111EB)
+    return z ^ z >> 31
+
+
+def _keys(key: Array, counters: Array, purpose: int) -> Array:
+    halves = _outputs(key, counters, purpose)[..., None] >> np.array([32, 0], np.uint64)
+    return halves.astype(jnp.uint32)
+
+
+def _counters(shape: Shape) -> Array:
+    return jnp.arange(prod(shape)).reshape(shape)
+
+
+# On a CPU each use of JAX's default generator is a loop of a dozen operations, which took half of
+# a sweep's time and of its compilation. This one is a single expression. It needs float64 mode.
+SPLITMIX = define_prng_impl(
+    key_shape=(2,),
+    seed=lambda seed: _keys(jnp.zeros(2, jnp.uint32), seed, 0),
+    split=lambda key, shape: _keys(key, _counters(shape), 0xA0761D6478BD642F),
+    fold_in=lambda key, data: _keys(key, data, 0xE7037ED1A0B428DB),
+    random_bits=lambda key, width, shape: _outputs(key, _counters(shape), 0).astype(f"uint{width}"),
+    name="splitmix64",
+    tag="splitmix",
+)
+
+
 def normals(key: Array, *shapes: Shape) -> list[Array]:
     """One standard normal array for each shape, from a single draw."""
-    return _cut(jax.random.normal(key, (sum(map(prod, shapes)),)), shapes)
+    radius, angle = _uniform(key, (2, sum(map(prod, shapes))))
+    return _cut(_box_muller(radius, angle), shapes)
 
 
 def uniforms(key: Array, *shapes: Shape) -> list[Array]:
     """One array of uniforms on (0, 1) for each shape, from a single draw."""
-    return _cut(jax.random.uniform(key, (sum(map(prod, shapes)),), minval=1e-300), shapes)
+    return _cut(_uniform(key, (sum(map(prod, shapes)),)), shapes)
 
 
 def chi_square(key: Array, dof: ArrayLike) -> Array:
@@ -36,7 +69,7 @@ def chi_square(key: Array, dof: ArrayLike) -> Array:
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         count, draw = carry
         radius, angle, height, lower = uniforms(jax.random.fold_in(key, count), *[d.shape] * 4)
-        x = jnp.sqrt(-2 * jnp.log(radius)) * jnp.cos(2 * jnp.pi * angle)
+        x = _box_muller(radius, angle)
         v = (1 + x / jnp.sqrt(9 * d)) ** 3
         accept = jnp.log(height) < x * x / 2 + d * (1 - v + jnp.log(v))
         fresh = 2 * d * v * jnp.exp(jnp.log(lower) / shape)
@@ -74,6 +107,14 @@ def gaussian(noise: Array, precision: Array, linear: Array) -> Array:
     return lax.linalg.triangular_solve(
         root, half + noise[..., None], left_side=True, lower=True, transpose_a=True
     )[..., 0]
+
+
+def _uniform(key: Array, shape: Shape) -> Array:
+    return jax.random.uniform(key, shape) + 2.0**-53
+
+
+def _box_muller(radius: Array, angle: Array) -> Array:
+    return jnp.sqrt(-2 * jnp.log(radius)) * jnp.cos(2 * jnp.pi * angle)
 
 
 def _cut(flat: Array, shapes: tuple[Shape, ...]) -> list[Array]:

@@ -38,6 +38,9 @@ __all__ = [
 TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # ν, equally likely
 NOISE_FLOOR = 1e-8  # keeps the covariance of noise-free curves invertible
 PUBLISHED_SPIKE = 1e-4
+# A smooth column has fewer free coordinates, so it costs less evidence. A slab three times as wide
+# as the published one makes up for that, and keeps idle and duplicate columns improbable.
+SMOOTH_RATE = 225.0
 MOST_FACTORS = 32  # in one block
 
 
@@ -59,8 +62,7 @@ class FactorPrior(NamedTuple):
     residual_scale: NDArray[np.float64] = np.array([4.0, 3.0, 1.5, 1.5])
     smoothness_loc: NDArray[np.float64] = np.log([3.0, 3.0])
     smoothness_scale: NDArray[np.float64] = np.array([0.8, 0.8])
-    bend_shape: float = 0.5  # the variance of a mean's second differences is inverse gamma
-    bend_rate: float = 1e-5
+    bend_scale: float = 1.0  # the sd of a mean's second differences is half Cauchy
 
 
 def factor_prior(
@@ -87,7 +89,7 @@ def factor_prior(
         penalty=space.transform.T @ bases.roughness(space.knots) @ space.transform,
         lines=lines.T @ lines / mean_sd**2,
         waves=waves,
-        cusp=CuspPrior(float(spike)),
+        cusp=CuspPrior(float(spike), rate=SMOOTH_RATE) if space.smooth else CuspPrior(float(spike)),
         smooth=bool(space.smooth),
         background=bool(background),
         robust=bool(robust),
@@ -134,8 +136,8 @@ def factor_model(
     numpyro.deterministic("counts", active.sum(-1))
 
     with numpyro.plate("group", groups):
-        bend = numpyro.sample("bend", dist.InverseGamma(prior.bend_shape, prior.bend_rate))
-        precision = prior.penalty / bend[:, None, None] + prior.lines
+        bend = numpyro.sample("bend", dist.HalfCauchy(prior.bend_scale))
+        precision = prior.penalty / bend[:, None, None] ** 2 + prior.lines
         mean = numpyro.sample(
             "mean", dist.MultivariateNormal(jnp.zeros(size), precision_matrix=precision)
         )
@@ -179,12 +181,12 @@ def noise_variance(residual: Array) -> Array:
 def background_spectrum(residual: Array, prior: FactorPrior) -> Array:
     """The background's variance at each frequency of `prior.waves`: a Matérn spectrum.
 
-    Its corner is at least two half cycles, so that it cannot stand in for a level or a slope, and
-    at most half the basis, so that it cannot stand in for white noise.
+    The steeper it falls, the later its corner must come, so that it always spreads over many
+    frequencies and cannot stand in for a few smooth factors.
     """
     size = prior.penalty.shape[0]
-    corner = 2 * max(size / 4, 1.0) ** jax.nn.sigmoid(residual[..., 2:3])
-    power = 8 ** jax.nn.sigmoid(residual[..., 3:4]) * 0.75
+    power = 0.75 * 6 ** jax.nn.sigmoid(residual[..., 3:4])
+    corner = 2 * power * max(size / 4, 1.0) ** jax.nn.sigmoid(residual[..., 2:3])
     shape = jnp.exp(-power * jnp.log1p(((np.arange(size) + 0.5) / corner) ** 2 / power))
     return prior.background * jnp.exp(residual[..., 1:2]) * shape / shape.sum(-1, keepdims=True)
 

@@ -117,7 +117,10 @@ class FactorFit(SampledResult, FactorPlots):
         return band(draws, prob).assign_coords(self._factor_labels)
 
     def scores(self, new: CurveData | None = None, *, prob: float = 0.95) -> xr.Dataset:
-        """Scores (id, factor) on `loadings`, NaN on other groups' factors. `new` scores new curves."""
+        """Scores (id, factor) on `loadings`, NaN on other groups' factors.
+
+        With `new`, they are those of new curves.
+        """
         curves = self.data if new is None else self._read(new)
         draws, blocks = self._aligned
         block = np.repeat(np.arange(len(blocks)), [one.shape[1] for one in blocks])

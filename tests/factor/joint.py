@@ -36,8 +36,7 @@ class Problem:
             cusp=CuspPrior(0.0 if default else 0.02, 5.0, 2.0),
             residual_loc=np.array([-1.0, -2.0, 0.0, 0.0]),
             residual_scale=np.array([0.5, 1.0, 1.5, 1.5]),
-            bend_shape=3.0,
-            bend_rate=2.0,
+            bend_scale=0.3,
         )
 
     @cached_property

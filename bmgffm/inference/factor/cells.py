@@ -14,12 +14,13 @@ from bmgffm.curves.patterns import Pattern, find_patterns, project, same_times
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
 
-__all__ = ["Cells", "arrange"]
+__all__ = ["Cells", "arrange", "sweep_limit"]
 
 Array = NDArray[np.float64]
 
 MOST_POOLED = 4  # patterns in a group; with more, each curve is a cell
 MOST_GAPS, MOST_MISSING = 64, 0.15  # in one curve, and as a fraction of all points
+MOST_SWEEPS, LEAST_LIMIT = 100_000, 2000
 LEAST_MEMBERS = 128  # so that small data sets have one shape, and share compiled code
 
 
@@ -45,6 +46,13 @@ def arrange(curves: Curves, space: Space) -> Cells:
         return _fill(curves, space)
     patterns = find_patterns(curves, space)
     return _stack(patterns if pooled else _singly(patterns), len(curves.groups), pooled)
+
+
+def sweep_limit(cells: Cells) -> int:
+    """The default cap on a chain's sweeps: `MOST_SWEEPS`, or fewer where a sweep is dear."""
+    groups, size = cells.design.shape[0], cells.design.shape[-1]
+    work = 0.3 + groups * size**3 / 1e5 + cells.design.size / 1.5e4  # about 1 for typical EEG
+    return int(np.clip(round(MOST_SWEEPS / work, -3), LEAST_LIMIT, MOST_SWEEPS))
 
 
 def _few_gaps(curves: Curves) -> bool:

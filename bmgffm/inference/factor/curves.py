@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from scipy.special import gammaln
 
-from bmgffm.inference.factor.likelihood import covariance_root, solve_lower
+from bmgffm.inference.factor.likelihood import covariance_root, solve_lower, solve_upper
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
-from bmgffm.inference.random import chi_square, choose
+from bmgffm.inference.random import chi_square, choose, normals
 from bmgffm.models.factor import TAILS, noise_variance
 
 __all__ = ["update_curves"]
@@ -39,10 +39,8 @@ def update_curves(key: Array, state: FactorState, data: FactorData) -> FactorSta
 
     values, outside = cells.values, cells.outside
     if gappy:
-        spread = jax.random.normal(gap_key, centre.shape) / jnp.sqrt(weight)[..., None]
-        filled = cells.missing * lax.linalg.triangular_solve(
-            gap_root, (centre + spread)[..., None], left_side=True, lower=True, transpose_a=True
-        ).squeeze(-1)
+        spread = normals(gap_key, centre.shape)[0] / jnp.sqrt(weight)[..., None]
+        filled = cells.missing * solve_upper(gap_root, (centre + spread)[..., None])[..., 0]
         values += jnp.sum(filled[..., None] * cells.gaps, -2)
         outside += jnp.sum(filled**2, -1) + jnp.sum(cells.values**2 - values**2, -1)
 

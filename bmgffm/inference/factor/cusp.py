@@ -13,6 +13,7 @@ __all__ = [
     "expansion",
     "log_cosh",
     "log_odds",
+    "recombine",
     "rotate_pairs",
     "slab_unit",
     "swap_slots",
@@ -132,6 +133,21 @@ def swap_slots(key: Array, state: FactorState) -> FactorState:
     return state._replace(**{name: swapped(getattr(state, name)) for name in names})
 
 
+def recombine(
+    state: FactorState, loadings: Array, decay: Array, prior: CuspPrior
+) -> tuple[FactorState, Array]:
+    """Take `loadings` for the active columns, each keeping its |ξ|, so that γ follows its length.
+
+    Also returns each column's rise in log prior, with m integrated out and the Jacobian included.
+    """
+    ratio = (loadings**2 @ decay**-2) / (state.loadings**2 @ decay**-2)
+    growth = jnp.where(state.active, jnp.sqrt(ratio), 1.0)
+    turned = state._replace(loadings=loadings, gamma=state.gamma * growth)
+    slab = log_slab(turned.gamma, prior) - log_slab(state.gamma, prior)
+    signs = log_cosh(expansion(turned, decay)) - log_cosh(expansion(state, decay))
+    return turned, slab + signs - (decay.size - 1) * jnp.log(growth)
+
+
 def rotate_pairs(key: Array, state: FactorState, decay: Array, prior: CuspPrior) -> FactorState:
     """Rotate neighbouring active columns, each keeping |ξ|. `update_signs` must follow."""
     parity, reach, turn, uniform = uniforms(key, (), *[state.gamma.shape] * 3)
@@ -140,19 +156,7 @@ def rotate_pairs(key: Array, state: FactorState, decay: Array, prior: CuspPrior)
     angle = ((2 * turn - 1) * reach**2 * np.pi / 2)[:, leader] * jnp.sign(partner - index)
     cos, sin = jnp.cos(angle)[..., None], jnp.sin(angle)[..., None]
     loadings = cos * state.loadings + sin * state.loadings[:, partner]
-
-    def length(columns: Array) -> Array:
-        return jnp.linalg.norm(columns / decay, axis=-1)
-
-    growth = length(loadings) / length(state.loadings)
-    turned = state._replace(loadings=loadings, gamma=state.gamma * growth)
-    rise = (
-        log_slab(turned.gamma, prior)
-        - log_slab(state.gamma, prior)
-        - (decay.size - 1) * jnp.log(growth)
-        + log_cosh(expansion(turned, decay))
-        - log_cosh(expansion(state, decay))
-    )
+    turned, rise = recombine(state, loadings, decay, prior)
     accept = (jnp.log(uniform) < rise + rise[:, partner])[:, leader]
     accept &= state.active & state.active[:, partner]
     return state._replace(

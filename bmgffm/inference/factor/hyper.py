@@ -6,9 +6,16 @@ import numpy as np
 from jax import Array, lax
 
 from bmgffm.inference.factor.cusp import slab_unit
-from bmgffm.inference.factor.likelihood import Whitened, gram, pull, whiten
+from bmgffm.inference.factor.likelihood import (
+    Whitened,
+    gram,
+    pull,
+    solve_lower,
+    solve_upper,
+    whiten,
+)
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
-from bmgffm.inference.random import chi_square, gaussian, lattice_step, normals, uniforms
+from bmgffm.inference.random import lattice_step, normals, uniforms
 from bmgffm.models.cusp import log_slab
 from bmgffm.models.factor import (
     TAILS,
@@ -21,39 +28,51 @@ from bmgffm.models.factor import (
 __all__ = ["update_covariance", "update_mean", "update_overall_scale", "update_smoothness"]
 
 VARIANCES = np.array([1.0, 1.0, 0.0, 0.0])  # the residual parameters that are log variances
+TYPICAL_VARIANCE = 0.3  # 2γ² of a middling column
 
 
 def update_mean(
     key: Array, state: FactorState, white: Whitened, prior: FactorPrior
 ) -> tuple[FactorState, Whitened]:
-    """β given Σ, then the variance of its second differences."""
-    mean_key, bend_key = jax.random.split(key)
+    """The scale of the mean's second differences with β integrated out, then β given Σ."""
+    normal_key, uniform_key = jax.random.split(key)
+    noise, step = normals(normal_key, state.mean.shape, state.bend.shape)
+    level, reach = uniforms(uniform_key, state.bend.shape, ())
     ones = state.statistics.root[..., 0]
-    belief = prior.penalty / state.bend[:, None, None] + prior.lines
-    precision = gram(white, jnp.sum(ones**2, -1)) + belief
-    linear = pull(white, ones) - jnp.sum(belief * state.mean[:, None, :], -1)
-    shift = gaussian(jax.random.normal(mean_key, linear.shape), precision, linear)
-    moved = jnp.einsum("sckr,sr->sck", white.design, shift)[..., None] * ones[..., None, :]
+    information = gram(white, jnp.sum(ones**2, -1))
 
-    mean = state.mean + shift
-    dof = jnp.full(len(mean), 2 * prior.bend_shape + mean.shape[1] - 2)
-    squares = jnp.sum((mean @ prior.penalty) * mean, -1)
-    bend = (2 * prior.bend_rate + jnp.maximum(squares, 0.0)) / chi_square(bend_key, dof)
-    return state._replace(mean=mean, bend=bend), white._replace(residual=white.residual - moved)
+    bends = jnp.stack([state.bend, state.bend * jnp.exp(step * 0.3 * 5**reach)])
+    belief = prior.penalty / bends[..., None, None] ** 2 + prior.lines
+    restoring = (belief @ state.mean[..., None])[..., 0]
+    roots = lax.linalg.cholesky(information + belief, symmetrize_input=False)
+    halves = solve_lower(roots, (pull(white, ones) - restoring)[..., None])
+    evidence = (
+        jnp.sum(halves[..., 0] ** 2 - restoring * state.mean, -1) / 2
+        - jnp.log(jnp.diagonal(roots, axis1=-2, axis2=-1)).sum(-1)
+        - (noise.shape[1] - 3) * jnp.log(bends)
+        - jnp.log1p((bends / prior.bend_scale) ** 2)
+    )
+    at = (jnp.log(level) < evidence[1] - evidence[0]).astype(int), np.arange(level.size)
+    shift = solve_upper(roots[at], halves[at] + noise[..., None])[..., 0]
+    moved = jnp.einsum("sckr,sr->sck", white.design, shift)[..., None] * ones[..., None, :]
+    state = state._replace(mean=state.mean + shift, bend=bends[at])
+    return state, white._replace(residual=white.residual - moved)
 
 
 def update_smoothness(key: Array, state: FactorState, prior: FactorPrior) -> FactorState:
-    """The loadings' decay given the loadings, along a random direction."""
+    """The loadings' decay given the loadings, along a random direction. γ follows, to keep |ξ|."""
     uniform, turn, reach = uniforms(key, (2,), (), ())
     direction = jnp.stack([jnp.cos(jnp.pi * turn), jnp.sin(jnp.pi * turn)])
-    moments = _loading_moments(state)
 
-    def log_density(offset: Array) -> Array:
-        return _log_smoothness(state.smoothness + offset[:, None] * direction, moments, prior)
+    def resmooth(offset: Array) -> tuple[Array, Array]:
+        smoothness = state.smoothness + offset * direction
+        return _resmooth(state, smoothness, jnp.zeros(state.mean.shape[1]), prior)
 
-    spacing = 10**reach / (3 * jnp.sqrt((1 + moments[0]) * state.mean.shape[1]))
-    offset = lattice_step(uniform, log_density, spacing)
-    return state._replace(smoothness=state.smoothness + offset * direction)
+    spacing = 8**reach / (2 * jnp.sqrt((1 + state.active.sum()) * state.mean.shape[1]))
+    offset = lattice_step(uniform, lambda offsets: jax.vmap(resmooth)(offsets)[0], spacing)
+    return state._replace(
+        smoothness=state.smoothness + offset * direction, gamma=resmooth(offset)[1]
+    )
 
 
 def update_overall_scale(key: Array, state: FactorState, data: FactorData) -> FactorState:
@@ -137,9 +156,7 @@ def _walk_residual(
     log_factor = data.prior.robust * noise[:, 4] / jnp.sqrt(stiffness)
     size = 0.6 + 0.8 * reach
     forward = _information_root(state.residual, data)
-    step = size * lax.linalg.triangular_solve(
-        forward, noise[:, :4, None], left_side=True, lower=True, transpose_a=True
-    )
+    step = size * solve_upper(forward, noise[:, :4, None])
     offer = _rescale(state, log_factor, jnp.pad(log_factor, (1, 0))[:blocks])
     offer = offer._replace(residual=offer.residual + step[..., 0])
 
@@ -172,21 +189,17 @@ def _walk_smoothness(
     noise: Array, reach: Array, state: FactorState, data: FactorData
 ) -> tuple[FactorState, Array]:
     """Change the decay, and carry along the loadings' coordinates that the data cannot see."""
-    prior, moments = data.prior, _loading_moments(state)
-    smoothness = state.smoothness + noise[0, :2] * 0.03 * 15**reach
+    both = state.smoothness + noise[0, :2] * 0.04 * 15**reach * np.array([[0.0], [1.0]])
     curves = data.cells.count.sum(-1)[:, None]
     information = jnp.mean(curves / _variances(state.residual, data), 0)
-    typical = jnp.sum(state.gamma**2) / jnp.maximum(moments[0], 1)
-
-    def log_spread(smoothness: Array) -> Array:
-        return -jnp.log(loading_decay(smoothness, prior) ** -2 + 2 * typical * information) / 2
-
-    log_factor = log_spread(smoothness) - log_spread(state.smoothness)
-    offer = state._replace(smoothness=smoothness, loadings=state.loadings * jnp.exp(log_factor))
-    moved = moments[0], moments[1] * jnp.exp(log_factor), moments[2] * jnp.exp(2 * log_factor)
-    rise = _log_smoothness(smoothness, moved, prior) + moments[0] * log_factor.sum()
-    rise -= _log_smoothness(state.smoothness, moments, prior)
-    return offer, jnp.full(len(noise), rise / len(noise))
+    spreads = -jnp.log(loading_decay(both, data.prior) ** -2 + TYPICAL_VARIANCE * information) / 2
+    log_factors = spreads - spreads[0]
+    densities, gammas = jax.vmap(_resmooth, (None, 0, 0, None))(
+        state, both, log_factors, data.prior
+    )
+    loadings = state.loadings * jnp.exp(log_factors[1])
+    offer = state._replace(smoothness=both[1], loadings=loadings, gamma=gammas[1])
+    return offer, jnp.full(len(noise), (densities[1] - densities[0]) / len(noise))
 
 
 def _variances(residual: Array, data: FactorData) -> Array:
@@ -240,18 +253,20 @@ def _log_residual(state: FactorState, prior: FactorPrior) -> Array:
     return -jnp.sum(((state.residual - prior.residual_loc) / prior.residual_scale) ** 2, -1) / 2
 
 
-def _loading_moments(state: FactorState) -> tuple[Array, Array, Array]:
-    """The number of columns held, and the sums of m·dξ and (dξ)² on each basis function."""
-    scaled = state.loadings / jnp.where(state.gamma > 0, state.gamma, 1.0)[..., None]
-    held = jnp.sum(state.gamma > 0)
-    return held, jnp.sum(scaled * state.signs, (0, 1)), jnp.sum(scaled**2, (0, 1))
-
-
-def _log_smoothness(
-    smoothness: Array, moments: tuple[Array, Array, Array], prior: FactorPrior
-) -> Array:
-    held, aligned, squares = moments
-    decay = loading_decay(smoothness, prior)
-    loadings = (aligned - squares / (2 * decay)) / decay - held * jnp.log(decay)
+def _resmooth(
+    state: FactorState, smoothness: Array, log_factor: Array, prior: FactorPrior
+) -> tuple[Array, Array]:
+    """The log prior and γ at `smoothness`, with each |ξ| kept and the loadings' coordinates
+    multiplied by exp(`log_factor`). The Jacobian is included."""
+    scale = jnp.exp(log_factor) / loading_decay(smoothness, prior)
+    squares = state.loadings**2
+    length = squares @ loading_decay(state.smoothness, prior) ** -2
+    gamma = state.gamma * jnp.sqrt(squares @ scale**2 / jnp.where(length > 0, length, 1.0))
+    columns = (
+        (state.loadings * state.signs) @ scale / gamma
+        + log_slab(gamma / slab_unit(state.active, prior.cusp), prior.cusp)
+        - (scale.size - 1) * jnp.log(gamma)
+        + jnp.log(scale).sum()
+    )
     standard = (smoothness - prior.smoothness_loc) / prior.smoothness_scale
-    return loadings.sum(-1) - jnp.sum(standard**2, -1) / 2
+    return jnp.where(gamma > 0, columns, 0.0).sum() - jnp.sum(standard**2) / 2, gamma

@@ -5,109 +5,144 @@ A birth or death involves one block. The others exchange a shared column for one
 groups: a transfer for one group, and a merge or split for several.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bmgffm.inference.factor import turns
 from bmgffm.inference.factor.cusp import log_odds
 from bmgffm.inference.factor.likelihood import Whitened, change
-from bmgffm.inference.factor.proposal import approximate, offer_columns
+from bmgffm.inference.factor.proposal import offer_columns, offer_faint
 from bmgffm.inference.factor.state import FactorData, FactorState, by_group
 from bmgffm.inference.random import choose, normals, uniforms
 from bmgffm.models.cusp import CuspPrior
 
-__all__ = ["jump"]
+__all__ = ["Move", "jump", "plan_move", "update_configuration"]
 
-SHARED_CHANCE, OWN_CHANCE = 0.3, 0.3  # of a birth or death in the shared block, or in the others
-MATCHING = 6.0  # how strongly a merge prefers parallel columns
+FITTED_CHANCE = 0.5  # that a sweep tries a move with a fitted proposal, which is dear
+EXCHANGE_CHANCE = 0.7  # that such a move is an exchange
+FAINT_BIRTH_CHANCE = 0.2  # a faint birth has little prior mass, so it need be tried only seldom
+# Early in warm-up an exchange earns this log odds for each column that it saves. Duplicates that
+# an exact merge would take long to find then go quickly, and births undo a wrong merge.
+MERGE_PUSH = 10.0
+
+
+class Move(NamedTuple):
+    sign: Array  # (block,): +1 to gain a column, −1 to lose one
+    fitted: Array  # whether the proposal is fitted to the data, or only faint
+    exchange: Array
+    apart: Array  # whether the groups' blocks are accepted each on its own
+    log_bias: Array  # the log chance of planning a death, less that of a birth, in each block
+
+
+def update_configuration(
+    key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array, warmth: Array
+) -> tuple[FactorState, Whitened]:
+    """Try a faint birth or death in every block, and sometimes a fitted move.
+
+    These integrate out m and z, so their updates must follow.
+    """
+    blocks = state.gamma.shape[0]
+    faint_moves = min(blocks, 2)
+
+    def attempt(turn: Array, carry: tuple[FactorState, Whitened]) -> tuple[FactorState, Whitened]:
+        plan_key, jump_key = jax.random.split(jax.random.fold_in(key, turn))
+        move = plan_move(plan_key, blocks, turn == faint_moves, turn == 1, warmth)
+        return jump(jump_key, *carry, data, decay, move)
+
+    fitted = (uniforms(key, ())[0] < FITTED_CHANCE) | (warmth < 1)
+    return lax.fori_loop(0, faint_moves + fitted, attempt, (state, white))
+
+
+def plan_move(key: Array, blocks: int, fitted: Array, own: Array, warmth: Array) -> Move:
+    """A random move. Unless `fitted`, it is a birth or death in the shared or the `own` blocks."""
+    kind, side, extent, which, coins, members = uniforms(key, *[()] * 4, (blocks,), (blocks,))
+    index = np.arange(blocks)
+    exchange = fitted & (blocks > 1) & (kind < EXCHANGE_CHANCE * jnp.where(warmth < 1, 0.6, 1))
+    apart = (blocks > 1) & ~exchange & jnp.where(fitted, side < 0.5, own)
+    birth_chance = jnp.where(fitted, 0.5, FAINT_BIRTH_CHANCE)
+    coins = jnp.where(coins < birth_chance, 1, -1)
+    members = (members < 4 * extent - 0.6) | (index == 1 + jnp.floor(which * (blocks - 1)))
+    exchanged = coins[0] * jnp.where(index == 0, 1, -1 * members)
+    sign = jnp.where(exchange, exchanged, coins * ((index > 0) == apart))
+    push = exchange * MERGE_PUSH * jnp.clip(3 - 4 * warmth, 0, 1)
+    return Move(sign, fitted, exchange, apart, jnp.log(1 / birth_chance - 1) - push)
 
 
 def jump(
-    key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array
+    key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array, move: Move
 ) -> tuple[FactorState, Whitened]:
-    """Try one move. It integrates out m and z, so their updates must follow."""
-    plan_key, slot_key, spike_key, fit_key, offer_key = jax.random.split(key, 5)
+    """Try `move`. A column that leaves the slab is replaced by a draw from the spike."""
+    slot_key, spike_key, offer_key, turn_key = jax.random.split(key, 4)
     count, prior = data.cells.count, data.prior.cusp
     blocks = np.arange(state.gamma.shape[0])
-    sign, exchange, apart, anchor = _plan(plan_key, blocks.size)
-    grows, involved = sign > 0, sign != 0
-    first, pick, level = uniforms(slot_key, (), blocks.shape, blocks.shape)
+    pick, level = uniforms(slot_key, blocks.shape, blocks.shape)
+    grows, odds = move.sign > 0, log_odds(state.log_rest)
 
-    lead = choose(first, jnp.where(state.active[anchor], 0.0, -jnp.inf))
-    leaving = _log_choice(state, exchange, anchor, lead)
-    vacant = jnp.where(state.active, -jnp.inf, log_odds(state.log_rest))
-    slot = choose(pick, jnp.where(grows[:, None], vacant, leaving))
-    slot = jnp.where(exchange & ~grows & (blocks == anchor), lead, slot)
-    at = blocks, slot
-    possible = ~involved | jnp.isfinite(jnp.where(grows, vacant[at], leaving[at]))
-    sign, involved = sign * possible, involved & possible
+    options = jnp.where(grows[:, None], _unless(state.active, odds), _log_leaving(state, move))
+    slot = choose(pick, options)
+    possible = (move.sign == 0) | jnp.isfinite(options[blocks, slot])
+    involved = (move.sign != 0) & possible
 
-    old = state.loadings[at] * involved[:, None]
-    base, lost = _change_blocks(white, old, -1.0, count)
-    laplace = approximate(fit_key, base, count, decay)
-    faint_chance = jnp.where(exchange, 0.05, 0.5)
-    column, gamma, weight = offer_columns(
-        offer_key, laplace, grows, old, state.gamma[at], faint_chance, decay, prior
+    # In a merge or split, the groups' blocks turn so that one column holds the common direction.
+    turning = involved & (blocks > 0) & move.exchange & (involved[1:].sum() > 1) & possible.all()
+    merging = turning.any() & grows[0]
+    start, slot, turn_rise = lax.cond(
+        merging,
+        lambda: turns.gather(turn_key, state, slot, turning, count, decay, prior),
+        lambda: (state, slot, jnp.zeros(blocks.size)),
     )
+    at = blocks, slot
+
+    old = start.loadings[at] * involved[:, None]
+    base, lost = _change_blocks(white, old, -1.0, count)
+    proposal = offer_key, base, count, decay, prior, grows, old, start.gamma[at]
+    column, gamma, weight = lax.cond(move.fitted, offer_columns, offer_faint, *proposal)
     spike_gamma, spike_xi = _draw_spike(spike_key, old.shape, prior)
     gamma = jnp.where(grows, gamma, spike_gamma)
     column = jnp.where(grows[:, None], column, spike_gamma[:, None] * spike_xi * decay)
     new = jnp.where(involved[:, None], column, 0.0)
     offer_white, won = _change_blocks(base, new, 1.0, count)
+    offer = start._replace(
+        loadings=start.loadings.at[at].set(new),
+        gamma=start.gamma.at[at].set(gamma),
+        active=start.active.at[at].set(grows),
+    )
 
-    def with_offer(taken: Array) -> FactorState:
-        mask = taken[:, None] & (np.arange(state.gamma.shape[1]) == slot[:, None])
-        return state._replace(
-            loadings=jnp.where(mask[..., None], new[:, None], state.loadings),
-            gamma=jnp.where(mask, gamma[:, None], state.gamma),
-            active=state.active ^ mask,
-        )
-
-    offer = with_offer(involved)
-    choice = jnp.where(grows, _log_choice(offer, exchange, anchor, slot[anchor])[at], leaving[at])
-    room = jnp.where(state.active & offer.active, -jnp.inf, log_odds(state.log_rest))
-    rise = jnp.where(involved, sign * (weight + choice + jax.nn.logsumexp(room, -1)), 0.0)
-    fit = lost + won
+    # Each term is for the side with the column against the side without it.
+    choice = jnp.where(grows, _log_leaving(offer, move)[at], options[at])
+    room = jax.nn.logsumexp(_unless(state.active & offer.active, odds), -1)
+    offer, turn_rise = lax.cond(
+        turning.any() & ~merging,
+        lambda: turns.scatter(turn_key, offer, slot, turning, count, decay, prior),
+        lambda: (offer, turn_rise),
+    )
+    rise = weight + room + move.log_bias + jnp.where(turning, turn_rise, choice)
+    rise, fit = jnp.where(involved, move.sign * rise, 0.0), lost + won
     alone = jnp.log(level) < rise + jnp.pad(fit, (1, 0))[: blocks.size]
     jointly = (jnp.log(level[0]) < rise.sum() + fit.sum()) & possible.all()
-    accept = jnp.where(apart, alone, jointly)
+    accept = jnp.where(move.apart, alone, jointly)
 
-    in_group = accept[-len(fit) :, None, None, None]
-    white = jax.tree.map(lambda new, old: jnp.where(in_group, new, old), offer_white, white)
-    return with_offer(accept & involved), white
-
-
-def _plan(key: Array, blocks: int) -> tuple[Array, Array, Array, Array]:
-    """Which blocks gain (+1) or lose (−1) a column. A plan is as likely as its reverse.
-
-    Also returns whether it is an exchange, whether the groups' blocks act apart from each other,
-    and the block whose column the others should match in a merge.
-    """
-    kind, extent, which, coins, members = uniforms(key, (), (), (), (blocks,), (blocks,))
-    index, coins = np.arange(blocks), jnp.where(coins < 0.5, 1, -1)
-    kind = kind * (blocks > 1)
-    exchange = kind > SHARED_CHANCE + OWN_CHANCE
-    apart = (kind > SHARED_CHANCE) & ~exchange
-    anchor = jnp.minimum(1 + (which * (blocks - 1)).astype(int), blocks - 1)
-    members = (members < jnp.clip(3 * extent - 0.75, 0, 1)) | (index == anchor)
-    exchanged = coins[0] * jnp.where(index == 0, 1, -1 * members)
-    return jnp.where(exchange, exchanged, coins * ((index > 0) == apart)), exchange, apart, anchor
+    taken, in_group = (accept & involved)[:, None], accept[-len(fit) :, None, None, None]
+    state = state._replace(
+        loadings=jnp.where(taken[..., None], offer.loadings, state.loadings),
+        gamma=jnp.where(taken, offer.gamma, state.gamma),
+        active=jnp.where(taken, offer.active, state.active),
+    )
+    return state, jax.tree.map(lambda new, old: jnp.where(in_group, new, old), offer_white, white)
 
 
-def _log_choice(state: FactorState, exchange: Array, anchor: Array, lead: Array) -> Array:
-    """The log chance that each active column is the one to leave its block.
+def _unless(mask: Array, log_weights: Array) -> Array:
+    return jnp.where(mask, -jnp.inf, log_weights)
 
-    Deaths prefer small columns. An exchange takes any column from the shared block or the `anchor`,
-    and from other blocks prefers those parallel to the anchor's column `lead`.
-    """
-    squares = jnp.sum(state.loadings**2, -1)
-    overlap = (state.loadings @ state.loadings[anchor, lead]) ** 2
-    index = np.arange(len(squares))[:, None]
-    parallel = overlap / (squares * squares[anchor, lead])
-    matched = jnp.where((index == 0) | (index == anchor), 0.0, MATCHING * parallel)
-    weights = jnp.where(exchange, matched, -jnp.log(state.gamma) * 2)
-    return jax.nn.log_softmax(jnp.where(state.active, weights, -jnp.inf))
+
+def _log_leaving(state: FactorState, move: Move) -> Array:
+    """The log chance that each active column is the one to leave its block: small ones first."""
+    weights = -jnp.log(state.gamma) * jnp.where(move.exchange, 1.5, 3.0)
+    return jax.nn.log_softmax(_unless(~state.active, weights))
 
 
 def _change_blocks(
@@ -121,8 +156,6 @@ def _draw_spike(key: Array, shape: tuple[int, ...], prior: CuspPrior) -> tuple[A
     """γ and ξ of inactive columns, from their prior. Bailey's polar method gives the Student t."""
     normal_key, uniform_key = jax.random.split(key)
     radius, angle, heads = uniforms(uniform_key, shape[:1], shape[:1], shape)
-    slab = jnp.sqrt(2 * prior.rate * (radius ** (-1 / prior.shape) - 1)) * jnp.cos(
-        np.pi / 2 * angle
-    )
+    slab = jnp.sqrt(2 * prior.rate * (radius ** (-1 / prior.shape) - 1))
     xi = normals(normal_key, shape)[0] + jnp.where(heads < 0.5, 1, -1)
-    return jnp.sqrt(prior.spike) * slab, xi
+    return jnp.sqrt(prior.spike) * slab * jnp.cos(np.pi / 2 * angle), xi

@@ -10,6 +10,7 @@ from bmgffm.models.factor import noise_variance, signal_covariance
 
 __all__ = [
     "Whitened",
+    "along",
     "change",
     "covariance_root",
     "gain",
@@ -17,6 +18,7 @@ __all__ = [
     "measure",
     "pull",
     "solve_lower",
+    "solve_upper",
     "whiten",
 ]
 
@@ -44,6 +46,16 @@ def solve_lower(root: Array, right: Array) -> Array:
     return lax.linalg.triangular_solve(root, right, left_side=True, lower=True)
 
 
+def solve_upper(root: Array, right: Array) -> Array:
+    """Solve with the transpose of a lower triangle."""
+    return lax.linalg.triangular_solve(root, right, left_side=True, lower=True, transpose_a=True)
+
+
+def along(image: Array, matrices: Array) -> Array:
+    """Each cell's `image` times its matrix."""
+    return jnp.einsum("sck,sckr->scr", image, matrices)
+
+
 def whiten(state: FactorState, data: FactorData) -> tuple[Whitened, Array]:
     """Whiten afresh. Also returns each group's log likelihood, less what its weights add."""
     cells, (scatter, outside) = data.cells, state.statistics
@@ -63,7 +75,7 @@ def whiten(state: FactorState, data: FactorData) -> tuple[Whitened, Array]:
 def measure(white: Whitened, column: Array) -> tuple[Array, Array, Array]:
     """For a column w in each group: w whitened, w'Σ⁻¹w, and w'Σ⁻¹ times the residual root."""
     image = jnp.einsum("sckr,sr->sck", white.design, column)
-    return image, jnp.sum(image**2, -1), jnp.sum(image[..., None] * white.residual, -2)
+    return image, jnp.sum(image**2, -1), along(image, white.residual)
 
 
 def gain(strength: Array, fit: Array, count: Array) -> Array:
@@ -78,9 +90,9 @@ def change(
     image, strength, overlap = measure(white, column)
     stretch = jnp.sqrt(1 + sign * strength)
     step = (image * (sign / (stretch * (1 + stretch)))[..., None])[..., None]
-    along = jnp.sum(image[..., None] * white.design, -2)
+    outward = along(image, white.design)
     changed = Whitened(
-        white.design - step * along[..., None, :], white.residual - step * overlap[..., None, :]
+        white.design - step * outward[..., None, :], white.residual - step * overlap[..., None, :]
     )
     return changed, gain(sign * strength, sign * jnp.sum(overlap**2, -1), count).sum(-1)
 
@@ -92,5 +104,6 @@ def gram(white: Whitened, weights: Array) -> Array:
 
 def pull(white: Whitened, scores: Array) -> Array:
     """Σ over cells of B'Σ⁻¹ (residual root) scores: (group, basis)."""
-    combined = jnp.sum(white.residual * scores[..., None, :], -1)
-    return jnp.einsum("sckr,sck->sr", white.design, combined)
+    combined = jnp.einsum("sckj,scj->sck", white.residual, scores)
+    groups, size = white.design.shape[0], white.design.shape[-1]
+    return (combined.reshape(groups, 1, -1) @ white.design.reshape(groups, -1, size))[:, 0]

@@ -1,7 +1,8 @@
-"""A proposal for one more column in each block, fitted to what the other columns leave over.
+"""Proposals for one more column in each block, given what the other columns leave over.
 
-It mixes a Laplace approximation, of either sign, with a prior draw too small for the data to see.
-Without the second part, idle columns would never die.
+A faint proposal is a prior draw about as small as the data can see. A fitted one is a Laplace
+approximation, of either sign. Both draw a column and its γ for the blocks that are `fresh`, keep
+the given ones elsewhere, and return them with the log ratio of prior to proposal density.
 """
 
 from typing import NamedTuple
@@ -12,60 +13,132 @@ import numpy as np
 from jax import Array, lax
 
 from bmgffm.inference.factor.cusp import log_cosh
-from bmgffm.inference.factor.likelihood import Whitened, gram, measure, pull, solve_lower
+from bmgffm.inference.factor.likelihood import (
+    Whitened,
+    along,
+    gram,
+    measure,
+    pull,
+    solve_lower,
+    solve_upper,
+)
 from bmgffm.inference.factor.state import by_block, by_group
 from bmgffm.inference.random import gaussian, normals, uniforms
 from bmgffm.models.cusp import CuspPrior, log_slab
 
-__all__ = ["Laplace", "approximate", "offer_columns"]
+__all__ = ["leading_direction", "offer_columns", "offer_faint"]
 
 SQUARINGS = 4  # of the power iteration's matrix
-NEWTON_STEPS = 2
-WIDE, WIDE_CHANCE = 1.4, 0.3  # the Laplace part is a scale mixture, for heavier tails
+SCORING_STEPS = 3
+WIDE, WIDE_CHANCE = 1.3, 0.2  # the Laplace approximation is a scale mixture, for heavier tails
 
 
-class Laplace(NamedTuple):
+class _Laplace(NamedTuple):
     """A Gaussian stand-in for the likelihood of a column, and a guess at its γ, by block."""
 
     information: Array
     linear: Array
     log_gamma: Array
     log_gamma_sd: Array
-    faint: Array  # the γ below which the data cannot see a column
 
 
-def approximate(key: Array, white: Whitened, count: Array, decay: Array) -> Laplace:
-    """Find each block's most promising column by power iteration, and refine it by scoring."""
-    size = decay.size
-    both = jnp.stack
-    precision = by_block(both([gram(white, count)] * 2))
-    scatter = jnp.einsum("sckr,sckj->scjr", white.design, white.residual)
-    scatter = by_block(both([jnp.einsum("scjr,scjq->srq", scatter, scatter)] * 2))
-    curves = by_block(both([count.sum(-1)] * 2))
-    visibility = 2 * jnp.diagonal(precision, axis1=1, axis2=2) @ decay**2
-    faint = jnp.minimum(jnp.sqrt(jnp.sqrt(2 * curves) / visibility), 1.0)
+def offer_faint(
+    key: Array,
+    white: Whitened,
+    count: Array,
+    decay: Array,
+    prior: CuspPrior,
+    fresh: Array,
+    column: Array,
+    gamma: Array,
+) -> tuple[Array, Array, Array]:
+    normal_key, uniform_key = jax.random.split(key)
+    small, heads = uniforms(uniform_key, gamma.shape, column.shape)
+    xi = normals(normal_key, column.shape)[0] + jnp.where(heads < 0.5, 1, -1)
+    scale = 1.5 * _faintest(white, count, decay)
+    gamma = jnp.where(fresh, -scale * jnp.log(small), gamma)
+    column = jnp.where(fresh[:, None], gamma[:, None] * xi * decay, column)
+    return column, gamma, _log_gamma_prior(gamma, prior) + gamma / scale + jnp.log(scale)
 
-    start, reach = normals(key, precision.shape[:2], ())
-    guess = 3 * faint * jnp.exp(reach / 2)
-    ridge = jnp.eye(size) * (1.5 / (guess[:, None] * decay) ** 2)[:, None]
-    root = lax.linalg.cholesky(precision + ridge, symmetrize_input=False)
-    power = solve_lower(root, solve_lower(root, scatter + ridge / 2).mT)
+
+def offer_columns(
+    key: Array,
+    white: Whitened,
+    count: Array,
+    decay: Array,
+    prior: CuspPrior,
+    fresh: Array,
+    column: Array,
+    gamma: Array,
+) -> tuple[Array, Array, Array]:
+    fit_key, normal_key, uniform_key = jax.random.split(key, 3)
+    laplace = _approximate(fit_key, white, count, decay)
+    noise, gamma_noise = normals(normal_key, column.shape, gamma.shape)
+    width, side = uniforms(uniform_key, gamma.shape, gamma.shape)
+    width = jnp.where(width < WIDE_CHANCE, WIDE, 1.0)
+    drawn = jnp.exp(laplace.log_gamma + width * laplace.log_gamma_sd * gamma_noise)
+    gamma = jnp.where(fresh, drawn, gamma)
+
+    spread = gamma[:, None] * decay
+    precision = laplace.information * spread[:, None, :] * spread[:, :, None]
+    root = lax.linalg.cholesky(precision + jnp.eye(decay.size) / 2, symmetrize_input=False)
+    centre = solve_lower(root, (laplace.linear * spread)[..., None])
+    xi = solve_upper(root, centre + (width[:, None] * noise)[..., None])[..., 0]
+    xi = jnp.where(fresh[:, None], jnp.where(side < 0.5, 1, -1)[:, None] * xi, column / spread)
+
+    # Densities of (γ, ξ), both without the Gaussians' common constant.
+    distance = jnp.sum((root.mT @ xi[..., None] + centre * np.array([1, -1])) ** 2, -2)
+    distance += (((jnp.log(gamma) - laplace.log_gamma) / laplace.log_gamma_sd) ** 2)[:, None]
+    widths, chances = np.array([1.0, WIDE]), np.array([1 - WIDE_CHANCE, WIDE_CHANCE]) / 2
+    parts = np.log(chances / widths ** (decay.size + 1)) - distance[..., None] / (2 * widths**2)
+    log_proposal = (
+        jax.nn.logsumexp(parts, (1, 2))
+        + jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(-1)
+        - jnp.log(np.sqrt(2 * np.pi) * laplace.log_gamma_sd * gamma)
+    )
+    log_prior = log_cosh(xi) - jnp.sum(xi**2 + 1, -1) / 2 + _log_gamma_prior(gamma, prior)
+    return xi * spread, gamma, log_prior - log_proposal
+
+
+def leading_direction(key: Array, matrices: Array) -> Array:
+    """A random unit vector (..., 1), drawn far towards each matrix's leading eigenvectors."""
 
     def square(_: Array, matrix: Array) -> Array:
         matrix /= jnp.trace(matrix, axis1=1, axis2=2)[:, None, None]
         return matrix @ matrix
 
-    direction = lax.fori_loop(0, SQUARINGS, square, power) @ start[..., None]
-    direction /= jnp.linalg.norm(direction, axis=1, keepdims=True)
-    column = lax.linalg.triangular_solve(
-        root,
-        direction * jnp.sqrt(curves)[:, None, None],
-        left_side=True,
-        lower=True,
-        transpose_a=True,
-    )[..., 0]
+    (start,) = normals(key, (*matrices.shape[:2], 1))
+    direction = lax.fori_loop(0, SQUARINGS, square, matrices) @ start
+    return direction / jnp.linalg.norm(direction, axis=1, keepdims=True)
 
-    def refine(_: Array, carry: tuple[Array, Laplace]) -> tuple[Array, Laplace]:
+
+def _total(by_groups: Array) -> Array:
+    return by_block(jnp.stack([by_groups] * 2))
+
+
+def _faintest(white: Whitened, count: Array, decay: Array) -> Array:
+    """The γ at which a column from the prior changes the log likelihood by about 1."""
+    visibility = 2 * jnp.einsum("sckr,r,sc->s", white.design**2, decay**2, count)
+    return jnp.minimum(jnp.sqrt(jnp.sqrt(2 * _total(count.sum(-1))) / _total(visibility)), 1.0)
+
+
+def _approximate(key: Array, white: Whitened, count: Array, decay: Array) -> _Laplace:
+    """Find each block's most promising column by power iteration, and refine it by scoring."""
+    start_key, reach_key = jax.random.split(key)
+    identity, curves = jnp.eye(decay.size), _total(count.sum(-1))
+    precision = _total(gram(white, count))
+    scatter = jnp.einsum("sckr,sckj->scjr", white.design, white.residual)
+    scatter = _total(jnp.einsum("scjr,scjq->srq", scatter, scatter))
+
+    guess = _faintest(white, count, decay) * 2 * 3 ** uniforms(reach_key, ())[0]
+    ridge = identity * (1.5 / (guess[:, None] * decay) ** 2)[:, None]
+    root = lax.linalg.cholesky(precision + ridge, symmetrize_input=False)
+    direction = leading_direction(
+        start_key, solve_lower(root, solve_lower(root, scatter + ridge / 2).mT)
+    )
+    column = solve_upper(root, direction)[..., 0] * jnp.sqrt(curves)[:, None]
+
+    def refine(_: Array, carry: tuple[Array, _Laplace]) -> tuple[Array, _Laplace]:
         column, last = carry
         column *= _best_scale(white, column, count, curves)[:, None]
         information, linear = _score(white, column, count)
@@ -73,76 +146,12 @@ def approximate(key: Array, white: Whitened, count: Array, decay: Array) -> Lapl
         seen *= jnp.exp(2 * last.log_gamma)[:, None]
         informed = 0.5 + jnp.sum(seen / (1 + seen), -1)
         variance = jnp.sum((column / decay) ** 2, -1) / informed  # MacKay's update of 2γ²
-        belief = jnp.eye(size) / (variance[:, None] * decay**2)[:, None]
-        fitted = Laplace(
-            information, linear, jnp.log(variance / 2) / 2, 0.9 / jnp.sqrt(informed), faint
-        )
+        belief = identity / (variance[:, None] * decay**2)[:, None]
+        fitted = _Laplace(information, linear, jnp.log(variance / 2) / 2, 0.9 / jnp.sqrt(informed))
         return gaussian(jnp.zeros_like(linear), information + belief, linear), fitted
 
-    first = Laplace(precision, column, jnp.log(guess), faint, faint)
-    return lax.fori_loop(0, NEWTON_STEPS + 1, refine, (column, first))[1]
-
-
-def offer_columns(
-    key: Array,
-    laplace: Laplace,
-    fresh: Array,
-    column: Array,
-    gamma: Array,
-    faint_chance: Array,
-    decay: Array,
-    prior: CuspPrior,
-) -> tuple[Array, Array, Array]:
-    """Draw a column and its γ for the blocks in `fresh`; the rest keep those given.
-
-    Returns them with the log ratio of their prior density to their proposal density.
-    """
-    normal_key, uniform_key = jax.random.split(key)
-    noise, gamma_noise = normals(normal_key, column.shape, gamma.shape)
-    part, width, side, small, heads = uniforms(uniform_key, *[gamma.shape] * 4, column.shape)
-    is_faint = part < faint_chance
-    width = jnp.where(width < WIDE_CHANCE, WIDE, 1.0)
-    log_gamma = laplace.log_gamma + width * laplace.log_gamma_sd * gamma_noise
-    drawn = jnp.where(is_faint, -laplace.faint * jnp.log(small), jnp.exp(log_gamma))
-    gamma = jnp.where(fresh, drawn, gamma)
-
-    spread = gamma[:, None] * decay
-    precision = laplace.information * spread[:, None, :] * spread[:, :, None]
-    root = lax.linalg.cholesky(precision + jnp.eye(decay.size) / 2, symmetrize_input=False)
-    centre = solve_lower(root, (laplace.linear * spread)[..., None])
-    xi = (
-        lax.linalg.triangular_solve(
-            root,
-            centre + (width[:, None] * noise)[..., None],
-            left_side=True,
-            lower=True,
-            transpose_a=True,
-        )[..., 0]
-        * jnp.where(side < 0.5, 1, -1)[:, None]
-    )
-    xi = jnp.where(is_faint[:, None], noise + jnp.where(heads < 0.5, 1, -1), xi)
-    xi = jnp.where(fresh[:, None], xi, column / spread)
-
-    # Densities of (γ, ξ), all without the Gaussians' common constant.
-    log_xi = log_cosh(xi) - jnp.sum(xi**2 + 1, -1) / 2
-    image = jnp.sum(root * xi[..., None], -2)
-    distance = jnp.sum((image[..., None] + centre * np.array([1, -1])) ** 2, -2)
-    distance += (((jnp.log(gamma) - laplace.log_gamma) / laplace.log_gamma_sd) ** 2)[:, None]
-    widths, chances = np.array([1.0, WIDE]), np.array([1 - WIDE_CHANCE, WIDE_CHANCE]) / 2
-    parts = (
-        np.log(chances) - (decay.size + 1) * np.log(widths) - distance[..., None] / widths**2 / 2
-    )
-    log_laplace = (
-        jax.nn.logsumexp(parts, (1, 2))
-        + jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(-1)
-        - jnp.log(np.sqrt(2 * np.pi) * laplace.log_gamma_sd * gamma)
-    )
-    log_faint = log_xi - gamma / laplace.faint - jnp.log(laplace.faint)
-    log_proposal = jnp.logaddexp(
-        jnp.log1p(-faint_chance) + log_laplace, jnp.log(faint_chance) + log_faint
-    )
-    log_prior = log_xi + log_slab(gamma, prior) + _log_slab_peak(prior)
-    return xi * spread, gamma, log_prior - log_proposal
+    first = _Laplace(precision, column, jnp.log(guess), guess)
+    return lax.fori_loop(0, SCORING_STEPS, refine, (column, first))[1]
 
 
 def _best_scale(white: Whitened, column: Array, count: Array, curves: Array) -> Array:
@@ -163,18 +172,18 @@ def _score(white: Whitened, column: Array, count: Array) -> tuple[Array, Array]:
 
     def one_side(column: Array) -> tuple[Array, Array]:
         image, strength, overlap = measure(white, column)
-        along, shrink = jnp.sum(image[..., None] * white.design, -2), 1 / (1 + strength)
-        radial = along * (count * (1 - strength) * shrink**2)[..., None]
-        information = gram(white, count * strength * shrink) + radial.mT @ along
+        outward, shrink = along(image, white.design), 1 / (1 + strength)
+        radial = outward * (count * (1 - strength) * shrink**2)[..., None]
+        information = gram(white, count * strength * shrink) + radial.mT @ outward
         back = (count + jnp.sum(overlap**2, -1) * shrink) * shrink
-        gradient = pull(white, overlap * shrink[..., None]) - jnp.sum(along * back[..., None], 1)
+        gradient = pull(white, overlap * shrink[..., None]) - jnp.sum(outward * back[..., None], 1)
         return information, gradient + jnp.sum(information * column[:, None, :], -1)
 
     information, linear = jax.vmap(one_side)(by_group(column))
     return by_block(information), by_block(linear)
 
 
-def _log_slab_peak(prior: CuspPrior) -> Array:
-    """The log density of |γ| at 0."""
+def _log_gamma_prior(gamma: Array, prior: CuspPrior) -> Array:
+    """The normalised log density of |γ| in the slab."""
     ratio = lax.lgamma(prior.shape + 0.5) - lax.lgamma(prior.shape)
-    return ratio + jnp.log(2 / (np.pi * prior.rate)) / 2
+    return log_slab(gamma, prior) + ratio + jnp.log(2 / (np.pi * prior.rate)) / 2

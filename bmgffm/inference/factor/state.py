@@ -56,6 +56,7 @@ class FactorState(NamedTuple):
     residual: Array  # (group, 4)
     tail: Array  # (): the index of ν in TAILS
     statistics: Statistics
+    stride: Array  # (): of the Hamiltonian move, fixed after warm-up
 
 
 def by_group(blocks: Array) -> Array:
@@ -103,6 +104,7 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
         bend=np.ones(groups),
         residual=np.array([-1.5, -3.0, 0.0, 0.0]) + rng.uniform(-1, 1, (groups, 4)),
         tail=np.array(rng.integers(TAILS.size)),
+        stride=np.array(0.4),
         # All zero, which makes the first sweep compute them.
         statistics=Statistics(
             np.zeros((groups, width, min(members, rows + 1), rows + 1)), np.zeros(groups)

@@ -8,7 +8,8 @@ from bmgffm.inference.driver import Kernel
 from bmgffm.inference.factor import cusp, hyper
 from bmgffm.inference.factor.columns import update_columns
 from bmgffm.inference.factor.curves import update_curves
-from bmgffm.inference.factor.jumps import jump
+from bmgffm.inference.factor.glide import glide
+from bmgffm.inference.factor.jumps import update_configuration
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
 from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, noise_variance
 
@@ -16,6 +17,7 @@ __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
 FIRST_CURVES = 6.0  # warm-up starts as if each group had this many curves
 FULL_WARMTH = 0.6  # and sees all of them from this fraction on
+GLIDE_CHANCE = 0.12
 
 
 def factor_step(
@@ -26,11 +28,13 @@ def factor_step(
     Earlier in warm-up the likelihood is tempered. On little evidence, factors that the groups have
     in common merge cheaply, and they split again only where more evidence demands it.
     """
-    keys = iter(jax.random.split(key, 16))
+    keys = iter(jax.random.split(key, 18))
     prior = data.prior
     due = jax.random.uniform(next(keys)) < jnp.maximum(data.cells.refresh, (1 - warmth) / 20)
     due |= ~state.statistics.root.any()
     state = lax.cond(due, update_curves, lambda _, s, __: s, next(keys), state, data)
+    gliding = jax.random.uniform(next(keys)) < GLIDE_CHANCE * (warmth >= FULL_WARMTH)
+    state = lax.cond(gliding, _glide, lambda _, s, *__: s, next(keys), state, data, warmth)
     state = hyper.update_overall_scale(next(keys), state, data)
 
     heat = _heat(data, warmth)
@@ -39,7 +43,7 @@ def factor_step(
     state, white = hyper.update_mean(next(keys), state, white, prior)
 
     decay = loading_decay(state.smoothness, prior)
-    state, white = jump(next(keys), state, white, data, decay)
+    state, white = update_configuration(next(keys), state, white, data, decay, jnp.asarray(warmth))
     state = cusp.swap_slots(next(keys), state)
     state = cusp.rotate_pairs(next(keys), state, decay, prior.cusp)
     state = cusp.update_signs(next(keys), state, decay)
@@ -65,6 +69,12 @@ def record(state: FactorState, data: FactorData) -> dict[str, Array]:
         "smoothness": state.smoothness,
         "dof": jnp.where(data.prior.robust, jnp.asarray(TAILS)[state.tail], jnp.inf),
     }
+
+
+def _glide(key: Array, state: FactorState, data: FactorData, warmth: Array) -> FactorState:
+    glide_key, signs_key = jax.random.split(key)
+    decay = loading_decay(state.smoothness, data.prior)
+    return cusp.update_signs(signs_key, glide(glide_key, state, data, decay, warmth), decay)
 
 
 def _heat(data: FactorData, warmth: Array | float) -> Array:

@@ -174,7 +174,7 @@ def plot_configurations(fit: FactorFit, *, most: int = 8, ax: Axes | None = None
     ax = canvas.single(fit, ax, (6.4, 1.4 + 0.26 * len(labels)))
     bars = [ax.barh(labels, probability[:most], color=canvas.colour(0))]
     if len(table) > most:
-        bars.append(ax.barh(f"{len(table) - most} more", probability[most:].sum(), color=GREY))
+        bars.append(ax.barh("all others", probability[most:].sum(), color=GREY))
     for some in bars:
         ax.bar_label(some, fmt="%.2f", padding=3, size="small")
     ax.set(xlim=(0, 1.1), xlabel="posterior probability")

@@ -8,7 +8,6 @@ from __future__ import annotations
 import hashlib
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,31 +16,36 @@ from numpy.typing import NDArray
 
 from bmgffm.covariates.preparation import prepare
 from bmgffm.covariates.rows import read_new, read_training
-from bmgffm.covariates.surfaces import bulk
 from bmgffm.covariates.tensor import TensorBasis
 from bmgffm.selection import KEPT_VARIANCE
 
 Array = NDArray[np.float64]
 
 PENALTIES = {"lasso": "grLasso", "scad": "grSCAD", "mcp": "grMCP"}
+SERVER = (
+    'input <- file("stdin", "r"); while (length(folder <- readLines(input, 1))) '
+    '{ setwd(folder); source("fit.R"); setwd(".."); writeLines("done"); flush(stdout()) }'
+)
 SCRIPT = """
-group <- scan("group"); y <- scan("y")
+group <- scan("group", quiet = TRUE); y <- scan("y", quiet = TRUE)
 X <- matrix(readBin("X", "double", length(y) * length(group)), length(y))
 library(grpreg)
-spent <- system.time({{
+spent <- system.time(gcFirst = FALSE, {{
   fit <- grpreg(X, y, group, penalty = "{penalty}"{options})
-  ebic <- select(fit, "EBIC")$IC
+  ebic <- suppressWarnings(select(fit, "EBIC"))$IC
 }})
 writeBin(c(rbind(spent[[1]] + spent[[2]], fit$lambda, fit$df, ebic, fit$beta)), "path")
 """
 
 
-@dataclass(frozen=True)
 class Grpreg:
-    """How to call R, and where to keep its answers, if anywhere."""
+    """One R session with grpreg, and a folder that keeps its answers, if any."""
 
-    rscript: str = "Rscript"
-    cache: Path | None = None
+    def __init__(self, rscript: str = "Rscript", cache: Path | None = None) -> None:
+        self.cache = cache
+        self.session = subprocess.Popen(
+            [rscript, "-e", SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
 
     def path(
         self, features: Array, time: Array, y: Array, penalty: str, options: str = ""
@@ -59,7 +63,8 @@ class Grpreg:
                 np.savetxt(folder / "y", y)
                 np.savetxt(folder / "group", group, "%d")
                 (folder / "fit.R").write_text(script)
-                subprocess.run([self.rscript, "fit.R"], cwd=folder, check=True, capture_output=True)
+                print(folder, file=self.session.stdin, flush=True)
+                self.session.stdout.readline()
                 answer = (folder / "path").read_bytes()
             if self.cache:
                 self.cache.mkdir(parents=True, exist_ok=True)
@@ -77,7 +82,10 @@ def design(features: Array, time: Array) -> tuple[Array, NDArray[np.intp]]:
 
 
 class PeerSelection:
-    """The published selector run by grpreg, on this package's preparation of a table."""
+    """The published selector run by grpreg, on this package's preparation of a table.
+
+    A covariate's knots span its whole range, where `select_penalized` leaves out the outer 1%.
+    """
 
     def __init__(
         self,
@@ -90,7 +98,7 @@ class PeerSelection:
         self.columns, rows, _ = read_training(table, "id", "time", "y", None)
         self.preparation, _ = prepare(rows, self.columns, None, KEPT_VARIANCE)
         z = self.preparation.apply(rows).values
-        span, bounds = np.array([rows.time.min(), rows.time.max()]), np.array([bulk(x) for x in z])
+        span, bounds = np.quantile(rows.time, [0, 1]), np.quantile(z, [0, 1], axis=1).T
         self.seconds, self.ebic = 0.0, np.inf
         for pair in sizes:
             basis = TensorBasis(*pair, span, bounds, self.preparation.binary)

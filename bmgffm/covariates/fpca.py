@@ -82,6 +82,9 @@ def learn(where: Sampling, values: Array, variance: float = 1.0) -> Components:
 
     sizes, directions = np.linalg.eigh(covariance)
     kept = np.cumsum(sizes) > (1 - variance) * sizes.sum()
+    # Noise alone gives components up to the Marchenko-Pastur edge; they would only pass noise on.
+    edge = ((1 + np.sqrt(sizes.size / used.size)) ** 2 - 1) * noise * used.size / rows
+    kept &= sizes >= min(edge, sizes[-1])
     return Components(mean, directions * np.sqrt(np.maximum(sizes, 0) * kept), float(noise))
 
 

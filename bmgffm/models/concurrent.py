@@ -36,7 +36,7 @@ NOISE_BINS = 8
 
 # An included covariate has a *slab*: a size τ, and the share w of its variance that is nonlinear.
 # Slab s has size number s // SHARES and share number s % SHARES.
-_SIZES = np.geomspace(0.03, 4.0, 12)
+_SIZES = np.geomspace(0.05, 4.0, 12)
 _SHARES = {0.0: 1 / 2, 0.05: 1 / 6, 0.5: 1 / 6, 0.95: 1 / 6}  # with their probabilities
 SIZES, SHARES = _SIZES.size, len(_SHARES)
 _SIZE, NONLINEAR_SHARE = np.array(list(product(_SIZES, _SHARES))).T
@@ -79,7 +79,7 @@ def default_prior(
     and `mean_size` roughly how large the mean curve is.
     """
     share = np.where(NONLINEAR, NONLINEAR_SHARE[:, None], 1 - NONLINEAR_SHARE[:, None])
-    weights = np.kron(np.exp(-0.5 * np.log(_SIZES / 0.3) ** 2), list(_SHARES.values()))
+    weights = np.kron(np.exp(-0.5 * np.log(_SIZES / 0.4) ** 2), list(_SHARES.values()))
     weights = weights * (nonlinear[:, None] | (NONLINEAR_SHARE == 0))
     smoothness = np.geomspace(0.01, 100 * mean_size, SIZES).repeat(SHARES)
     serial_weights = np.where(SHARE == 0, 1.0, serial / (SHARE.size - 1))

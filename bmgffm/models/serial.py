@@ -1,10 +1,9 @@
 """Rough noise that is correlated over short lags, written as an autoregression.
 
-Noise at times s and t has correlation share·exp(−|s − t| / reach): an Ornstein-Uhlenbeck process
+Noise at times s and t has correlation share·exp(−|s − t| / REACH): an Ornstein-Uhlenbeck process
 plus white noise. Each row is conditioned on the few rows before it in its curve (Vecchia, 1988).
 """
 
-from itertools import product
 from typing import Any, ClassVar
 
 import jax
@@ -14,13 +13,13 @@ import numpyro.distributions as dist
 from numpy.typing import NDArray
 from numpyro.distributions import constraints
 
-__all__ = ["LAGS", "REACH", "SHARE", "SerialNormal", "apply_filter", "filters"]
+__all__ = ["LAGS", "SHARE", "SerialNormal", "apply_filter", "filters"]
 
 LAGS = 4
+REACH = 0.1  # of the range of times
 
-# The choices of correlation. The first is white noise. A reach is a fraction of the time range.
-_SHARES = (0.15, 0.3, 0.5, 0.7, 0.85, 0.94, 0.98, 0.997)
-SHARE, REACH = np.array([(0.0, 1.0), *product(_SHARES, (0.02, 0.1))]).T
+# The choices of share. The first is white noise, and they crowd together towards none of it.
+SHARE = np.r_[np.arange(0, 0.8, 0.08), 0.8, 0.87, 0.92, 0.955, 0.98, 0.993, 0.998]
 
 
 def filters(curve: NDArray[np.intp], time: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -30,13 +29,13 @@ def filters(curve: NDArray[np.intp], time: NDArray[np.float64]) -> NDArray[np.fl
     rows back, and lag 0 is the row itself.
     """
     gaps = np.where(np.diff(curve) == 0, np.diff(time) / np.ptp(time), np.inf)
-    gaps = np.concatenate([np.full(LAGS, np.inf), gaps])
+    decays = np.concatenate([np.zeros(LAGS), np.exp(-gaps / REACH)])
     result = np.empty((SHARE.size, LAGS + 1, time.size), np.float32)
-    for choice, (share, reach) in enumerate(zip(SHARE, REACH, strict=True)):
+    for choice, share in enumerate(SHARE):
         weights, variance = np.zeros((LAGS + 1, time.size)), np.full(time.size, share)
         for lag in range(LAGS, 0, -1):
             gain = variance / (variance + 1 - share)
-            decay = np.exp(-gaps[LAGS - lag :][: time.size] / reach)
+            decay = decays[LAGS - lag :][: time.size]
             weights *= (1 - gain) * decay
             weights[lag] = -gain * decay
             variance = share + decay**2 * (variance * (1 - gain) - share)

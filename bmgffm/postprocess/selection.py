@@ -29,6 +29,7 @@ Array = NDArray[np.float64]
 
 COUNTS = ("n_included", "included", "nonlinear")  # the monitored quantities that are discrete
 NEAR_DUPLICATE = 0.8  # the least correlation
+CLEARLY = 0.9  # the probability that two near-duplicates need together, for both to be selected
 PROBES = 6  # rows whose fitted values are monitored
 
 
@@ -117,17 +118,20 @@ def near_duplicates(
 
 
 def median_model(included: NDArray[np.int8], correlation: Array) -> NDArray[np.bool_]:
-    """The covariates that are more likely in than out.
+    """The covariates that are more likely in than out, with near-duplicates judged together.
 
-    Near-duplicates can split their probability so that none has half. If one of them is more likely
-    in than not, the likeliest stands for them all.
+    Near-duplicates can split their probability so that none has half: if one of them is more likely
+    in than not, the likeliest stands for them all. And a second noisy copy of a true covariate
+    always helps a little, so another joins it only if the two are clearly in together.
     """
-    probability = included.mean(axis=0)
-    chosen = probability > 0.5
+    probability, chosen = included.mean(axis=0), np.full(included.shape[1], False)
     for j in np.argsort(-probability, kind="stable"):
         alike = np.abs(correlation[j]) >= NEAR_DUPLICATE
-        if not chosen[alike].any() and probability[j] >= probability[alike].max(initial=0.0):
-            chosen[j] |= included[:, alike].any(axis=1).mean() > 0.5
+        alike[j] = True
+        if (rivals := alike & chosen).any():
+            chosen[j] = np.mean(included[:, j] & included[:, rivals].any(axis=1)) > CLEARLY
+        elif probability[j] > 0.5 or probability[j] == probability[alike].max():
+            chosen[j] = included[:, alike].any(axis=1).mean() > 0.5
     return chosen
 
 

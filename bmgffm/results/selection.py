@@ -21,14 +21,13 @@ from bmgffm.postprocess import selection as summaries
 from bmgffm.postprocess import selection_prediction as prediction
 from bmgffm.postprocess.adjustment import Adjustment, learn_adjustment
 from bmgffm.postprocess.bands import band
-from bmgffm.results.base import SampledResult
+from bmgffm.results.base import MOST_LIKELIHOODS, SampledResult
 from bmgffm.results.concurrent import ConcurrentResult
 from bmgffm.results.plotting import SelectionPlots
 from bmgffm.tables import Table
 
 __all__ = ["Selection"]
 
-MOST_LIKELIHOODS = 20_000_000  # curves times draws; with more, `idata` leaves them out
 SHOWN = 10  # covariates in the text display
 
 
@@ -63,7 +62,8 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     def selected(self) -> list[str]:
         """The covariates that are more likely in than out.
 
-        Where near-duplicates share more than half between them, the likeliest is selected.
+        Of near-duplicates that share more than half between them, the likeliest is selected; a
+        second one only if both are in with probability 0.9.
         """
         return self._names(summaries.median_model(self._included, self._correlation))
 

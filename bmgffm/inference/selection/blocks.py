@@ -1,16 +1,19 @@
 """Linear algebra of one or two blocks: Gram matrices, marginal likelihoods and draws."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bmgffm.covariates.surfaces import COLUMNS, block
-from bmgffm.inference.random import choose
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
 from bmgffm.models.serial import LAGS, apply_filter
 
-__all__ = ["collapse", "gram", "subtract"]
+__all__ = ["Candidates", "collapse", "gram", "subtract"]
+
+REFLECTION = 0.7
 
 
 def subtract(residual: Array, j: ArrayLike, coefficients: Array, data: Packed) -> Array:
@@ -49,23 +52,43 @@ def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tupl
     return total[:-1, :-1], total[-1, :-1]
 
 
-def collapse(
-    uniform: Array, noise: Array, precision: Array, linear: Array, sd: Array, log_prior: Array
-) -> tuple[Array, Array, Array]:
-    """Choose among priors for the coefficients with these integrated out, then draw them.
+class Candidates(NamedTuple):
+    """Posteriors of the coefficients under several priors θ ~ N(0, diag(sd²)), one a row.
 
-    The log likelihood is linear'θ − θ'·precision·θ/2, and candidate k has θ ~ N(0, diag(sd[k]²)).
-    Returns the choice, the coefficients, and each candidate's log Bayes factor against θ = 0.
+    Under each, θ/sd has precision root·root', and root'(θ/sd) − half is standard normal.
     """
+
+    sd: Array
+    root: Array
+    half: Array
+    evidence: Array  # the log Bayes factor against θ = 0
+
+    def coefficients(self, k: Array, normal: Array) -> Array:
+        """The coefficients that a standard normal vector gives under candidate `k`."""
+        right = (self.half[k] + normal)[:, None]
+        standard = lax.linalg.triangular_solve(
+            self.root[k], right, left_side=True, lower=True, transpose_a=True
+        )
+        return self.sd[k] * standard[:, 0]
+
+    def reflect(self, k: Array, coefficients: Array, fresh: Array) -> Array:
+        """A standard normal vector that leans away from the one behind the present coefficients.
+
+        This is Adler's overrelaxation. It cancels the correlation that successive draws get from
+        sharing much the same error process.
+        """
+        free = self.sd[k] > 0
+        present = (coefficients / jnp.where(free, self.sd[k], 1.0)) @ self.root[k] - self.half[k]
+        return jnp.where(free, (1 - REFLECTION**2) ** 0.5 * fresh - REFLECTION * present, fresh)
+
+
+def collapse(precision: Array, linear: Array, sd: Array) -> Candidates:
+    """Integrate θ out of the log likelihood linear'θ − θ'·precision·θ/2, for each row of `sd`."""
     scaled = jnp.eye(linear.size) + sd[:, :, None] * precision * sd[:, None, :]
     root = lax.linalg.cholesky(scaled, symmetrize_input=False)
     half = lax.linalg.triangular_solve(root, (sd * linear)[..., None], left_side=True, lower=True)
     evidence = jnp.sum(half[..., 0] ** 2 / 2 - jnp.log(jnp.diagonal(root, axis1=1, axis2=2)), -1)
-    choice = choose(uniform, log_prior + evidence)
-    standard = lax.linalg.triangular_solve(
-        root[choice], half[choice] + noise[:, None], left_side=True, lower=True, transpose_a=True
-    )
-    return choice, sd[choice] * standard[:, 0], evidence
+    return Candidates(sd, root, half[..., 0], evidence)
 
 
 def _columns(j: ArrayLike, tile: Array, data: Packed) -> Array:

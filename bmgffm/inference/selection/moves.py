@@ -69,17 +69,16 @@ def update_singles(
         log_out = jnp.where(j == 0, -jnp.inf, jnp.log(effects.attention[j]))
 
         sd = jnp.vstack([data.slab_sd[jnp.minimum(j, 1), window], jnp.zeros(COLUMNS)])
-        choice, coefficients, evidence = collapse(
-            draws[j, 2],
-            normals(jax.random.fold_in(normal_key, j), (COLUMNS,))[0],
-            *_likelihood(j[None], effects, residual, white, data),
-            sd,
-            jnp.append(log_in, log_out),
-        )
+        candidates = collapse(*_likelihood(j[None], effects, residual, white, data), sd)
+        choice = choose(draws[j, 2], jnp.append(log_in, log_out) + candidates.evidence)
+        present = jnp.where(effects.included[j], jnp.argmax(window == slab), SIZES)
+        (fresh,) = normals(jax.random.fold_in(normal_key, j), (COLUMNS,))
+        normal = candidates.reflect(present, effects.coefficients[j], fresh)
+        coefficients = candidates.coefficients(choice, normal)
         drawn = _Drawn((choice < SIZES)[None], jnp.append(window, slab)[choice, None], coefficients)
         effects, residual = _adopt(j[None], drawn, effects, residual, data)
 
-        odds = jnp.exp(logsumexp(log_in + evidence[:-1]))
+        odds = jnp.exp(logsumexp(log_in + candidates.evidence[:-1]))
         wanted = jnp.clip(jnp.fmax(10 * odds, 0.7 * effects.attention[j]), least_attention, 1.0)
         attention = jnp.where(adapt, wanted, effects.attention[j])
         return effects._replace(attention=effects.attention.at[j].set(attention)), residual
@@ -98,7 +97,7 @@ def update_pair(
     """
     blocks = effects.included.size
     uniform_key, normal_key = jax.random.split(key)
-    first, second, draws = uniforms(uniform_key, (blocks,), (), (PAIR_ROUNDS, 3))
+    first, second, draws = uniforms(uniform_key, (blocks,), (), (PAIR_ROUNDS, 4))
     askers = effects.included & data.partners.any(axis=1)
     j = jnp.argmax(askers * first)
     k = jnp.sum(jnp.cumsum(data.partners[j]) < second)
@@ -110,17 +109,23 @@ def update_pair(
         (noise,) = normals(normal_key, (2 * COLUMNS,))  # only the last round's draw is kept
 
         def next_round(count: Array, now: _Drawn) -> _Drawn:
+            # Half the time, both blocks being in goes with other shares: see `_hand_over`.
+            twist, both = draws[count, 3] < 0.5, _PAIR_INCLUDED.all(axis=1, keepdims=True)
             own = _slab(draws[count, :2], now.included, now.slab, data.slab_log_weights[pair])
-            slab = own[_PAIR_SLAB]
+            slab = _hand_over(own[_PAIR_SLAB], twist & (both != now.included.all()))
             sd = data.slab_sd[jnp.minimum(pair, 1), slab] * _PAIR_INCLUDED[..., None]
+            candidates = collapse(*likelihood, sd.reshape(len(sd), -1))
             weights = log_prior + data.slab_log_weights[pair, slab].sum(axis=1)
-            choice, coefficients, _ = collapse(
-                draws[count, 2], noise, *likelihood, sd.reshape(len(sd), -1), weights
-            )
-            return _Drawn(jnp.asarray(_PAIR_INCLUDED == 1)[choice], slab[choice], coefficients)
+            choice = choose(draws[count, 2], weights + candidates.evidence)
+            included = jnp.asarray(_PAIR_INCLUDED == 1)[choice]
+            return _Drawn(included, slab[choice], candidates.coefficients(choice, noise))
 
-        now = _Drawn(effects.included[pair], effects.slab[pair], noise)
-        return _adopt(pair, lax.fori_loop(0, PAIR_ROUNDS, next_round, now), effects, residual, data)
+        old = _Drawn(effects.included[pair], effects.slab[pair], effects.coefficients[pair].ravel())
+        new = lax.fori_loop(0, PAIR_ROUNDS, next_round, old)
+        # One block that stays as it was keeps its coefficients, or their reflection would be lost.
+        same = jnp.all((new.included == old.included) & ((new.slab == old.slab) | ~old.included))
+        kept = jnp.where(same & ~old.included.all(), old.coefficients, new.coefficients)
+        return _adopt(pair, new._replace(coefficients=kept), effects, residual, data)
 
     return lax.cond(askers.any() & (k < blocks), move, lambda: (effects, residual))
 
@@ -169,6 +174,15 @@ def _window(uniform: Array, slab: Array) -> Array:
     lowest = size - (size + partition) % width
     neighbours = (lowest * SHARES + np.arange(SIZES)) % (SIZES * SHARES)
     return jnp.where(partition < width, neighbours, slab % SHARES + SHARES * np.arange(SIZES))
+
+
+def _hand_over(slab: Array, where: Array) -> Array:
+    """Exchange the linear share for the slightly nonlinear one, and back.
+
+    A covariate that is a little curved when alone is often linear beside a twin that takes over
+    the curvature. Without this, the way between those states leads through unlikely ones.
+    """
+    return jnp.where(where & (slab % SHARES < 2), slab ^ 1, slab)
 
 
 def _pair_log_prior(pair: Array, askers: Array, effects: Effects, data: Packed) -> Array:

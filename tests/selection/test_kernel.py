@@ -1,0 +1,207 @@
+"""The kernel samples exactly the posterior of the NumPyro model."""
+
+from itertools import product
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpyro.infer import Predictive
+from scipy.special import betaln, softmax
+from scipy.stats import multivariate_normal, multivariate_t
+
+from bmgffm.covariates.surfaces import COLUMNS, block
+from bmgffm.inference.selection import State, start
+from bmgffm.inference.selection.blocks import gram
+from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, whitening
+from bmgffm.inference.selection.kernel import step
+from bmgffm.inference.selection.layout import row_slots
+from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
+from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
+from bmgffm.models.serial import LAGS, REACH, SHARE, SerialNormal, filters
+from tests.selection.problems import (
+    dense_covariance,
+    filter_matrix,
+    pack_tightly,
+    problem,
+    some_errors,
+)
+
+COUNTS = [1, 3, 5, 9, 10]
+REPLICATES, SWEEPS = 2000, 3
+LIMIT = 4.0  # standard errors
+QUICK = {"xla_backend_optimization_level": 1}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+def statistics(state, data):
+    """Bounded functions of the parameters, and of them together with the response."""
+    effects, errors = state
+    included = effects.included[1:4] * 1.0
+    fit = curve_log_likelihood(errors, residual_of(effects, data), data)[: len(COUNTS)]
+    smooth = jnp.linalg.inv(errors.precision)
+    sizes = jnp.sum(effects.coefficients[:4] ** 2, axis=1)
+    positive = jnp.array(
+        [*errors.noise[:2], *errors.spread[2:5], *jnp.diag(smooth)[:2], errors.mixing[0], *sizes]
+    )
+    return jnp.concatenate(
+        [
+            included,
+            jnp.array([included[0] * included[1], included.sum(), included.max()]),
+            included * (effects.slab[1:4] // SHARES),
+            included * (effects.slab[1:4] % SHARES == 0),
+            jnp.array([effects.slab[0], errors.serial, jnp.log(errors.dof)]),
+            positive / (1 + positive),
+            jnp.tanh(effects.coefficients[:4, 0] * data.response[0]),
+            jnp.tanh(jnp.append(fit / 20, errors.noise[0] * errors.spread[4])),
+        ]
+    )
+
+
+@pytest.fixture(scope="module")
+def geweke(float64):
+    """Draw everything from the model, sweep, and see whether any statistic has drifted."""
+    data, prior = problem(COUNTS)
+    packed = pack_tightly(data, prior)
+    draw = Predictive(concurrent_model, num_samples=REPLICATES)
+    joint = jax.jit(lambda key: draw(key, data, prior, observed=False), compiler_options=QUICK)
+
+    def replicate(packed, key, draw):
+        def blocks(mean, covariates):
+            joined = jnp.concatenate([jnp.asarray(mean)[None], covariates])
+            return jnp.concatenate([joined, jnp.zeros_like(joined[:1])])
+
+        effects = Effects(
+            blocks(True, draw["included"] == 1),
+            blocks(draw["mean_slab"], draw["slab"]),
+            blocks(draw["mean_coefficients"], draw["coefficients"]),
+            jnp.array([1.0, 0.3, 0.6, 0.4, 1.0]),
+        )
+        spread = jnp.ones(packed.curve_rows.size).at[: len(COUNTS)].set(draw["spread"])
+        errors = Errors(*(draw[name] for name in Errors._fields[:-1]), spread)
+        own = packed._replace(
+            response=packed.response.at[row_slots(data.curve)].set(draw["response"])
+        )
+
+        def sweep(state, key):
+            return step(key, state, own, 1.0), statistics(state, own)
+
+        trace = lax.scan(sweep, State(effects, errors), jax.random.split(key, SWEEPS + 1))[1]
+        return trace[-1] - trace[0]
+
+    inputs = jax.random.split(jax.random.key(1), REPLICATES), joint(jax.random.key(0))
+    run = jax.jit(lambda p, x: lax.map(lambda a: replicate(p, *a), x), compiler_options=QUICK)
+
+    def scores(**changes):
+        drift = np.asarray(run(packed._replace(**changes), inputs))
+        drift = drift[:, drift.any(axis=0)]
+        assert drift.shape[1] > 30  # the sweep moves nearly every statistic
+        return drift.mean(axis=0) / drift.std(axis=0) * np.sqrt(REPLICATES)
+
+    return scores
+
+
+def test_sweeps_keep_the_joint_distribution(geweke):
+    assert np.abs(geweke()).max() < LIMIT
+
+
+def test_the_joint_distribution_test_finds_a_planted_error(geweke):
+    assert np.abs(geweke(excluded=np.float64(2.5))).max() > LIMIT
+
+
+def test_inclusion_equals_exact_enumeration():
+    data, prior = problem(COUNTS, seed=1)
+    slabs = [4 * SHARES, 4 * SHARES + 1, 6 * SHARES, 6 * SHARES + 1, 6 * SHARES + 2]
+    weights = prior.slab_weights * np.isin(np.arange(NONLINEAR_SHARE.size), slabs)
+    prior = prior._replace(
+        slab_weights=weights / weights.sum(axis=1, keepdims=True),
+        mean_weights=1.0 * (np.arange(NONLINEAR_SHARE.size) == slabs[0]),
+    )
+    data = data._replace(response=data.response + 0.45 * data.features[0, 0])
+    packed = pack_tightly(data, prior)
+    errors = some_errors(packed)
+
+    def prior_covariance(columns, sd):
+        return columns.T * sd**2 @ columns
+
+    base = dense_covariance(data, errors) + prior_covariance(
+        data.mean_basis, prior.mean_sd[slabs[0]]
+    )
+    columns = [block(features, data.time_basis) for features in data.features]
+    models = np.array(list(product(*[[-1, *np.flatnonzero(w)] for w in prior.slab_weights])))
+    log_weights = []
+    for model in models:
+        (inside,) = np.nonzero(model >= 0)
+        parts = (prior_covariance(columns[j], prior.slab_sd[model[j]]) for j in inside)
+        log_weights.append(
+            multivariate_normal(cov=sum(parts, base)).logpdf(data.response)
+            + np.log(prior.slab_weights[inside, model[inside]]).sum()
+            + betaln(1 + inside.size, prior.excluded + 3 - inside.size)
+        )
+
+    def summaries(model):
+        inside = model >= 0
+        nonlinear = inside & (NONLINEAR_SHARE[model] > 0)
+        return np.column_stack([inside, nonlinear, inside[:, 0] & inside[:, 1]])
+
+    exact = softmax(log_weights) @ summaries(models)
+    assert np.all((exact[:3] > 0.1) & (exact[:3] < 0.9))
+
+    def chain(effects, packed):
+        white = whitening(errors, packed)
+
+        def sweep(carry, keys):
+            carry = update_pair(
+                keys[0], *update_singles(keys[1], *carry, white, packed, False), white, packed
+            )
+            return carry, jnp.where(carry[0].included, carry[0].slab, -1)[1:4]
+
+        keys = jax.random.split(jax.random.key(0), (6000, 2))
+        return lax.scan(sweep, (effects, residual_of(effects, packed)), keys)[1]
+
+    effects = start(packed, np.random.default_rng(0), 0).effects
+    effects = effects._replace(slab=np.full(5, slabs[0]), attention=np.full(5, 0.4))
+    sampled = summaries(np.asarray(jax.jit(chain, compiler_options=QUICK)(effects, packed)))
+    np.testing.assert_allclose(sampled.mean(axis=0), exact, atol=0.025)
+
+
+def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
+    data, prior = problem([1, 300, 7, 8, 290, 17])
+    packed = pack_tightly(data, prior)
+    errors = some_errors(packed)
+    assert packed.tiles == 2
+
+    @jax.jit
+    def compute(errors, packed):
+        own = gram(jnp.array([0, 2]), packed.response, whitening(errors, packed), packed)
+        return *own, curve_log_likelihood(errors, packed.response, packed)
+
+    precision, linear, likelihood = compute(errors, packed)
+    covariance = dense_covariance(data, errors)
+    columns = np.vstack([data.mean_basis, block(data.features[1], data.time_basis)])
+    solved = np.linalg.solve(covariance, columns.T)
+    assert precision.shape == (2 * COLUMNS, 2 * COLUMNS)
+    np.testing.assert_allclose(precision, columns @ solved, atol=1e-7)
+    np.testing.assert_allclose(linear, data.response @ solved, atol=1e-7)
+    for i in range(6):
+        own = data.curve == i
+        student = multivariate_t(shape=covariance[np.ix_(own, own)] / errors.spread[i], df=5)
+        assert likelihood[i] == pytest.approx(student.logpdf(data.response[own]))
+
+
+@pytest.mark.parametrize("choice", [0, 5, SHARE.size - 1])
+def test_serial_noise_is_exact_for_short_curves(choice):
+    time, curve = np.array([0.0, 0.02, 0.02, 0.1, 0.15, 0.0, 1.0]), np.repeat([0, 1], [LAGS + 1, 2])
+    correlation = SHARE[choice] * np.exp(-np.abs(time - time[:, None]) / REACH)
+    correlation = correlation * (curve == curve[:, None]) + (1 - SHARE[choice]) * np.eye(7)
+    weights = filters(curve, time)[choice].astype(float)
+    matrix = filter_matrix(weights)
+    np.testing.assert_allclose(matrix @ correlation @ matrix.T, np.eye(7), atol=1e-5)
+    density = SerialNormal(np.zeros(7), weights).log_prob(time)
+    assert density == pytest.approx(multivariate_normal(cov=correlation).logpdf(time), abs=1e-3)

@@ -41,12 +41,14 @@ __all__ = [
 Panels = NDArray[Any]  # of Axes
 PanelsIn = Axes | Sequence[Axes] | Panels | None
 
-# Okabe and Ito's palette for colour-blind readers, without its yellow, which vanishes on white.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette for colour-blind readers. Their yellow vanishes on white, and black is for
+# data and shared patterns, so a dark wine stands in.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#661133")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "o^sDvP"
 GREY, ALARM = "#6b6b6b", "#B2182B"
 DIVERGING = "RdBu_r"
+OURS = "bmgffm"  # marks the figures made here
 
 _off_screen = ContextVar("off_screen", default=False)
 
@@ -93,6 +95,7 @@ def grid(
     rows = -(-count // columns)
     width = max(columns * size[0], 5.2)
     figure = _new_figure((width, rows * size[1] + 0.3 * bool(reason)))
+    figure.set_gid(OURS)
     figure.set_layout_engine("constrained", hspace=0.1, h_pad=0.06)
     panels = figure.subplots(rows, columns, sharey=sharey, squeeze=False).ravel()
     for panel in panels:
@@ -160,8 +163,8 @@ def zero_line(ax: Axes) -> None:
 def legend(
     ax: Axes, handles: Sequence[Any], labels: Iterable[object], title: object = None
 ) -> None:
-    """A legend to the right of `ax`, where it hides no data."""
-    ax.legend(
+    """A legend to the right of `ax`, where it hides no data. A figure of ours grows to fit it."""
+    box = ax.legend(
         handles,
         [literal(label, 24) for label in labels],
         title=None if title is None else literal(title, 24),
@@ -172,7 +175,10 @@ def legend(
         fontsize="small",
         title_fontsize="small",
         alignment="left",
-    )
+    ).get_window_extent()
+    if isinstance(figure := ax.figure, Figure) and figure.get_gid() == OURS:
+        (width, height), (wide, high) = figure.get_size_inches(), box.size / figure.dpi
+        figure.set_size_inches(width + max(0, wide - 1), max(height, high + 1))
 
 
 def say(ax: Axes, message: str) -> Axes:

@@ -1,6 +1,7 @@
 """Plots of a factor fit's curves: the data, group means, contrasts, fitted curves and checks."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -27,7 +28,8 @@ __all__ = [
 
 SHOWN_CURVES = 6
 SPARSE = 8  # points a curve, up to which each is marked
-REPLICATES, REPLICATED_POINTS = 100, 4_000_000
+REPLICATES = 100
+CHECKED_POINTS, LEAST_CHECKED = 80_000, 50  # in all, and curves of each group
 
 
 def plot_data(fit: FactorFit, *, most: int = 100, ax: PanelsIn = None) -> Panels:
@@ -35,8 +37,7 @@ def plot_data(fit: FactorFit, *, most: int = 100, ax: PanelsIn = None) -> Panels
     check_count("most", most, 1)
     data, means = fit.data, fit.means()
     panels = canvas.grid(fit, ax, len(data.groups), size=(3.4, 2.8), sharey=True)
-    for g, (panel, group) in enumerate(zip(panels, data.groups, strict=True)):
-        chosen = canvas.spread_evenly(np.flatnonzero(data.group_index == g), most)
+    for g, (panel, chosen) in enumerate(zip(panels, _some_of_each(data, most), strict=True)):
         points = [_points(data, i) for i in chosen]
         style = {"color": canvas.colour(g), "alpha": 0.35}
         panel.add_collection(LineCollection(points, linewidth=0.6, **style))  # type: ignore[arg-type]
@@ -44,7 +45,7 @@ def plot_data(fit: FactorFit, *, most: int = 100, ax: PanelsIn = None) -> Panels
             panel.plot(*np.vstack(short).T, ".", markersize=3, **style)  # type: ignore[arg-type]
         panel.plot(means["time"], means["estimate"][g], color="black", linewidth=1.6)
         part = f"{len(chosen)} of " if len(chosen) < data.sizes[g] else ""
-        title = f"{group} ({part}{data.sizes[g]:,} curves)"
+        title = f"{data.groups[g]} ({part}{data.sizes[g]:,} curves)"
         canvas.label_axes(panel, time_label(fit), fit.columns.value, title)
     return panels
 
@@ -123,11 +124,13 @@ def plot_predictive(fit: FactorFit, *, prob: float = 0.95, ax: PanelsIn = None) 
     """A predictive check, one panel a group.
 
     The lines are the data's 10th, 50th and 90th percentiles, less the group's fitted mean. The
-    bands hold the same percentiles of data sets drawn from the fit.
+    bands hold the same percentiles of data sets drawn from the fit. Of a large data set, an
+    evenly spread sample of curves is checked.
     """
     data = fit.data
-    sets = np.clip(REPLICATED_POINTS // data.values.size, 20, REPLICATES)
-    replicates = fit.posterior_predictive(-(-int(sets) // fit.run.plan.chains))
+    most = max(LEAST_CHECKED, int(CHECKED_POINTS / data.lengths.mean() / len(data.groups)))
+    data = data.select(data.ids[np.concatenate(_some_of_each(data, most))])
+    replicates = replace(fit, data=data).posterior_predictive(-(-REPLICATES // fit.run.plan.chains))
     values = np.vstack([data.values, replicates.to_numpy().reshape(-1, data.values.size)])
     owner, time = np.repeat(data.group_index, data.lengths), data.times[data.time_index]
     means = fit.means()
@@ -158,6 +161,11 @@ def _by_group(fit: FactorFit, curves: xr.Dataset, name: str, ax: Axes | None) ->
         canvas.legend(ax, handles, groups, fit.columns.group)
     canvas.label_axes(ax, time_label(fit), name)
     return ax
+
+
+def _some_of_each(curves: Curves, most: int) -> list[np.ndarray]:
+    members = (np.flatnonzero(curves.group_index == g) for g in range(len(curves.groups)))
+    return [canvas.spread_evenly(own, most) for own in members]
 
 
 def _points(curves: Curves, i: int) -> np.ndarray:

@@ -171,7 +171,10 @@ def plot_configurations(fit: FactorFit, *, most: int = 8, ax: Axes | None = None
         f"{shared} | {', '.join(map(str, own))}" if len(groups) > 1 else str(shared)
         for shared, *own in table.head(most).to_numpy()
     ]
-    ax = canvas.single(fit, ax, (6.4, 1.4 + 0.26 * len(labels)))
+    own = f"shared factors | specific to {', '.join(map(str, groups))}"
+    title = canvas.literal(own if len(groups) > 1 else "factors", 60)
+    size = (6 + 0.2 * len(groups), 1.4 + 0.26 * len(labels) + 0.2 * title.count("\n"))
+    ax = canvas.single(fit, ax, size)
     bars = [ax.barh(labels, probability[:most], color=canvas.colour(0))]
     if len(table) > most:
         bars.append(ax.barh("all others", probability[most:].sum(), color=GREY))
@@ -179,10 +182,7 @@ def plot_configurations(fit: FactorFit, *, most: int = 8, ax: Axes | None = None
         ax.bar_label(some, fmt="%.2f", padding=3, size="small")
     ax.set(xlim=(0, 1.1), xlabel="posterior probability")
     ax.yaxis.set_inverted(True)
-    own = f"shared factors | specific to {', '.join(map(str, groups))}"
-    ax.set_title(
-        canvas.literal(own if len(groups) > 1 else "factors", 60), size="medium", loc="left"
-    )
+    ax.set_title(title, size="medium", loc="left")
     return ax
 
 

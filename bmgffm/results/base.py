@@ -18,9 +18,10 @@ from bmgffm.postprocess.diagnostics import diagnose, problems
 from bmgffm.results.plotting import ChainPlots
 from bmgffm.storage.atomic import FilePath
 
-__all__ = ["LEAST_LOO_DRAWS", "Result", "SampledResult"]
+__all__ = ["MOST_LIKELIHOODS", "Result", "SampledResult"]
 
 LEAST_LOO_DRAWS = 50  # of all chains; with fewer, no tail is left to fit
+MOST_LIKELIHOODS = 20_000_000  # curves times draws; with more, `idata` leaves them out
 _STOPS = {
     "draws": "Ask for more draws, or leave draws out to sample until converged.",
     "settled": "Sample further.",
@@ -136,6 +137,10 @@ class SampledResult(Result, ChainPlots):
         if draws < LEAST_LOO_DRAWS:
             raise DataError(f"LOO needs {LEAST_LOO_DRAWS} draws, not {draws}. Sample further.")
         if "log_likelihood" not in self._kept_groups:
-            raise DataError("There are too many curves and draws for LOO. Fit with fewer draws.")
+            raise DataError(
+                f"LOO is left out when curves times draws exceed {MOST_LIKELIHOODS:,}. With so "
+                "many curves, compare fits on held-out ones."
+            )
+        groups = {**self._kept_groups, "posterior": self._monitored()}  # it sets the efficiency
         with warnings.catch_warnings(action="ignore"):
-            return loo(xr.DataTree.from_dict(self._kept_groups), pointwise=True)
+            return loo(xr.DataTree.from_dict(groups), pointwise=True)

@@ -21,7 +21,7 @@ from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.bands import band, normal_band, simultaneous_band
 from bmgffm.postprocess.prediction import Conditioner
 from bmgffm.results import factor_structure, factor_summary
-from bmgffm.results.base import SampledResult
+from bmgffm.results.base import MOST_LIKELIHOODS, SampledResult
 from bmgffm.results.factor_posterior import COUNTS, FactorPosterior
 from bmgffm.results.plotting import FactorPlots
 
@@ -249,13 +249,15 @@ class FactorFit(SampledResult, FactorPlots):
 
     def _groups(self) -> dict[str, xr.Dataset]:
         affordable = REPLICATED_POINTS // (self.data.values.size * self.run.plan.chains)
-        return {
+        groups = {
             "posterior": self._posterior.posterior_group(),
-            "log_likelihood": self._posterior.log_likelihood_group(),
             **self._posterior.predictive_groups(
                 int(np.clip(affordable, 1, 25)), self.run.plan.seed
             ),
         }
+        if len(self.data.ids) * len(self._posterior.draws) <= MOST_LIKELIHOODS:
+            groups["log_likelihood"] = self._posterior.log_likelihood_group()
+        return groups
 
     @cached_property
     def _posterior(self) -> FactorPosterior:

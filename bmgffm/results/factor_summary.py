@@ -28,6 +28,7 @@ def describe(
     curves = posterior.curves
     sizes = ", ".join(f"{n} {group}" for group, n in zip(curves.groups, curves.sizes, strict=True))
     heading = f"{len(curves.ids):,} curves of {columns.value} over {columns.time}"
+    heading += f" ({curves.time_unit})" if curves.time_unit else ""
     paragraphs = [
         fill(heading + (f": {sizes}." if len(curves.groups) > 1 else "."), 100),
         fill(verdict, 100),

@@ -179,10 +179,20 @@ def _walk_residual(
 def _renew_background(
     noise: Array, reach: Array, state: FactorState, data: FactorData
 ) -> tuple[FactorState, Array]:
-    """A draw from the prior, which is the posterior too where no background is needed."""
-    fresh = data.prior.residual_loc + data.prior.residual_scale * noise[:, :4]
-    residual = jnp.where(np.arange(4) == 0, state.residual, fresh)
-    return state._replace(residual=residual), jnp.zeros(len(noise))
+    """A fresh background just too faint to see, as the posterior is where none is needed."""
+    prior, points = data.prior, data.cells.total / data.cells.count.sum(-1)
+    faint = state.residual[:, :1] + jnp.log(state.mean.shape[1] / points)[:, None] - 3.5
+    is_size = np.arange(4) == 1
+    loc = jnp.where(is_size, jnp.minimum(faint, prior.residual_loc), prior.residual_loc)
+    scale = prior.residual_scale * np.where(is_size, 0.7, 1.0)
+    offer = state._replace(
+        residual=jnp.where(np.arange(4) == 0, state.residual, loc + scale * noise[:, :4])
+    )
+
+    def log_weight(state: FactorState) -> Array:
+        return _log_residual(state, prior) + jnp.sum(((state.residual - loc) / scale) ** 2, -1) / 2
+
+    return offer, log_weight(offer) - log_weight(state)
 
 
 def _walk_smoothness(

@@ -17,6 +17,7 @@ from bmgffm.inference.factor.cusp import log_odds
 from bmgffm.inference.factor.likelihood import Whitened, change
 from bmgffm.inference.factor.proposal import offer_columns, offer_faint
 from bmgffm.inference.factor.state import FactorData, FactorState, by_group
+from bmgffm.inference.factor.warmup import merge_push
 from bmgffm.inference.random import choose, normals, uniforms
 from bmgffm.models.cusp import CuspPrior
 
@@ -25,9 +26,6 @@ __all__ = ["Move", "jump", "plan_move", "update_configuration"]
 FITTED_CHANCE = 0.5  # that a sweep tries a move with a fitted proposal, which is dear
 EXCHANGE_CHANCE = 0.7  # that such a move is an exchange
 FAINT_BIRTH_CHANCE = 0.2  # a faint birth has little prior mass, so it need be tried only seldom
-# Early in warm-up an exchange earns this log odds for each column that it saves. Duplicates that
-# an exact merge would take long to find then go quickly, and births undo a wrong merge.
-MERGE_PUSH = 10.0
 
 
 class Move(NamedTuple):
@@ -50,10 +48,10 @@ def update_configuration(
 
     def attempt(turn: Array, carry: tuple[FactorState, Whitened]) -> tuple[FactorState, Whitened]:
         plan_key, jump_key = jax.random.split(jax.random.fold_in(key, turn))
-        move = plan_move(plan_key, blocks, turn == faint_moves, turn == 1, warmth)
+        move = plan_move(plan_key, blocks, turn >= faint_moves, turn == 1, warmth)
         return jump(jump_key, *carry, data, decay, move)
 
-    fitted = (uniforms(key, ())[0] < FITTED_CHANCE) | (warmth < 1)
+    fitted = jnp.where(warmth < 1, 2, uniforms(key, ())[0] < FITTED_CHANCE)
     return lax.fori_loop(0, faint_moves + fitted, attempt, (state, white))
 
 
@@ -68,7 +66,7 @@ def plan_move(key: Array, blocks: int, fitted: Array, own: Array, warmth: Array)
     members = (members < 4 * extent - 0.6) | (index == 1 + jnp.floor(which * (blocks - 1)))
     exchanged = coins[0] * jnp.where(index == 0, 1, -1 * members)
     sign = jnp.where(exchange, exchanged, coins * ((index > 0) == apart))
-    push = exchange * MERGE_PUSH * jnp.clip(3 - 4 * warmth, 0, 1)
+    push = exchange * merge_push(warmth)
     return Move(sign, fitted, exchange, apart, jnp.log(1 / birth_chance - 1) - push)
 
 
@@ -76,7 +74,7 @@ def jump(
     key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array, move: Move
 ) -> tuple[FactorState, Whitened]:
     """Try `move`. A column that leaves the slab is replaced by a draw from the spike."""
-    slot_key, spike_key, offer_key, turn_key = jax.random.split(key, 4)
+    slot_key, spike_key, offer_key, gather_key, scatter_key = jax.random.split(key, 5)
     count, prior = data.cells.count, data.prior.cusp
     blocks = np.arange(state.gamma.shape[0])
     pick, level = uniforms(slot_key, blocks.shape, blocks.shape)
@@ -87,14 +85,17 @@ def jump(
     possible = (move.sign == 0) | jnp.isfinite(options[blocks, slot])
     involved = (move.sign != 0) & possible
 
-    # In a merge or split, the groups' blocks turn so that one column holds the common direction.
-    turning = involved & (blocks > 0) & move.exchange & (involved[1:].sum() > 1) & possible.all()
-    merging = turning.any() & grows[0]
-    start, slot, turn_rise = lax.cond(
-        merging,
-        lambda: turns.gather(turn_key, state, slot, turning, count, decay, prior),
-        lambda: (state, slot, jnp.zeros(blocks.size)),
-    )
+    # The shared block turns if some groups stand aside, and the groups' blocks if several take part.
+    others, start, turn_rise = ~involved[1:], state, jnp.zeros(blocks.size)
+    turning = jnp.where(blocks == 0, others.any(), involved[1:].sum() > 1)
+    turning &= involved & move.exchange & possible.all()
+    if blocks.size > 1:
+        turn = turns.Turn(turning & ~grows, slot, others)
+        start, slot, turn_rise = lax.cond(
+            turn.blocks.any(),
+            lambda: turns.gather(gather_key, state, white, data, decay, turn),
+            lambda: (state, slot, turn_rise),
+        )
     at = blocks, slot
 
     old = start.loadings[at] * involved[:, None]
@@ -115,11 +116,14 @@ def jump(
     # Each term is for the side with the column against the side without it.
     choice = jnp.where(grows, _log_leaving(offer, move)[at], options[at])
     room = jax.nn.logsumexp(_unless(state.active & offer.active, odds), -1)
-    offer, turn_rise = lax.cond(
-        turning.any() & ~merging,
-        lambda: turns.scatter(turn_key, offer, slot, turning, count, decay, prior),
-        lambda: (offer, turn_rise),
-    )
+    if blocks.size > 1:
+        turn = turns.Turn(turning & grows, slot, others)
+        offer, scatter_rise = lax.cond(
+            turn.blocks.any(),
+            lambda: turns.scatter(scatter_key, offer, offer_white, data, decay, turn),
+            lambda: (offer, turn_rise),
+        )
+        turn_rise = jnp.where(grows, scatter_rise, turn_rise)
     rise = weight + room + move.log_bias + jnp.where(turning, turn_rise, choice)
     rise, fit = jnp.where(involved, move.sign * rise, 0.0), lost + won
     alone = jnp.log(level) < rise + jnp.pad(fit, (1, 0))[: blocks.size]

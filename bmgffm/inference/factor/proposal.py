@@ -28,7 +28,6 @@ from bmgffm.models.cusp import CuspPrior, log_slab
 
 __all__ = ["leading_direction", "offer_columns", "offer_faint"]
 
-SQUARINGS = 4  # of the power iteration's matrix
 SCORING_STEPS = 3
 WIDE, WIDE_CHANCE = 1.3, 0.2  # the Laplace approximation is a scale mixture, for heavier tails
 
@@ -100,7 +99,7 @@ def offer_columns(
     return xi * spread, gamma, log_prior - log_proposal
 
 
-def leading_direction(key: Array, matrices: Array) -> Array:
+def leading_direction(key: Array, matrices: Array, squarings: int = 4) -> Array:
     """A random unit vector (..., 1), drawn far towards each matrix's leading eigenvectors."""
 
     def square(_: Array, matrix: Array) -> Array:
@@ -108,7 +107,7 @@ def leading_direction(key: Array, matrices: Array) -> Array:
         return matrix @ matrix
 
     (start,) = normals(key, (*matrices.shape[:2], 1))
-    direction = lax.fori_loop(0, SQUARINGS, square, matrices) @ start
+    direction = lax.fori_loop(0, squarings, square, matrices) @ start
     return direction / jnp.linalg.norm(direction, axis=1, keepdims=True)
 
 

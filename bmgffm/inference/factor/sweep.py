@@ -5,45 +5,39 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bmgffm.inference.driver import Kernel
-from bmgffm.inference.factor import cusp, hyper
+from bmgffm.inference.factor import cusp, hyper, warmup
 from bmgffm.inference.factor.columns import update_columns
 from bmgffm.inference.factor.curves import update_curves
 from bmgffm.inference.factor.glide import glide
 from bmgffm.inference.factor.jumps import update_configuration
-from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
+from bmgffm.inference.factor.state import FactorData, FactorState
 from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, noise_variance
 
 __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
-FIRST_CURVES = 6.0  # warm-up starts as if each group had this many curves
-FULL_WARMTH = 0.6  # and sees all of them from this fraction on
 GLIDE_CHANCE = 0.12
 
 
 def factor_step(
     key: Array, state: FactorState, data: FactorData, warmth: Array | float = 1.0
 ) -> FactorState:
-    """The next state. With `warmth` at 1 it leaves the posterior of `factor_model` invariant.
-
-    Earlier in warm-up the likelihood is tempered. On little evidence, factors that the groups have
-    in common merge cheaply, and they split again only where more evidence demands it.
-    """
+    """The next state. With `warmth` at 1 it leaves `factor_model`'s posterior invariant."""
     keys = iter(jax.random.split(key, 18))
-    prior = data.prior
+    prior, warmth = data.prior, jnp.asarray(warmth)
     due = jax.random.uniform(next(keys)) < jnp.maximum(data.cells.refresh, (1 - warmth) / 20)
     due |= ~state.statistics.root.any()
     state = lax.cond(due, update_curves, lambda _, s, __: s, next(keys), state, data)
-    gliding = jax.random.uniform(next(keys)) < GLIDE_CHANCE * (warmth >= FULL_WARMTH)
+    gliding = jax.random.uniform(next(keys)) < GLIDE_CHANCE * (warmth >= 0.5)
     state = lax.cond(gliding, _glide, lambda _, s, *__: s, next(keys), state, data, warmth)
     state = hyper.update_overall_scale(next(keys), state, data)
 
-    heat = _heat(data, warmth)
-    state, data = _temper(state, heat), _temper_data(data, heat)
+    heat = warmup.heat(data, warmth)
+    state, data = warmup.temper(state, heat), warmup.temper_data(data, heat)
     state, white = hyper.update_covariance(next(keys), state, data)
     state, white = hyper.update_mean(next(keys), state, white, prior)
 
     decay = loading_decay(state.smoothness, prior)
-    state, white = update_configuration(next(keys), state, white, data, decay, jnp.asarray(warmth))
+    state, white = update_configuration(next(keys), state, white, data, decay, warmth)
     state = cusp.swap_slots(next(keys), state)
     state = cusp.rotate_pairs(next(keys), state, decay, prior.cusp)
     state = cusp.update_signs(next(keys), state, decay)
@@ -53,7 +47,7 @@ def factor_step(
     state = cusp.update_sticks(next(keys), state)
     state = cusp.update_concentration(next(keys), state)
     state = hyper.update_smoothness(next(keys), state, prior)
-    return _temper(state, 1 / heat)
+    return warmup.temper(warmup.hold_noise(state, white, data, warmth), 1 / heat)
 
 
 def record(state: FactorState, data: FactorData) -> dict[str, Array]:
@@ -75,22 +69,6 @@ def _glide(key: Array, state: FactorState, data: FactorData, warmth: Array) -> F
     glide_key, signs_key = jax.random.split(key)
     decay = loading_decay(state.smoothness, data.prior)
     return cusp.update_signs(signs_key, glide(glide_key, state, data, decay, warmth), decay)
-
-
-def _heat(data: FactorData, warmth: Array | float) -> Array:
-    """The power of the likelihood."""
-    first = jnp.minimum(1.0, FIRST_CURVES / jnp.mean(data.cells.count.sum(-1)))
-    return first ** jnp.maximum(0.0, 1 - warmth / FULL_WARMTH)
-
-
-def _temper(state: FactorState, heat: Array) -> FactorState:
-    root, outside = state.statistics
-    return state._replace(statistics=Statistics(root * jnp.sqrt(heat), outside * heat))
-
-
-def _temper_data(data: FactorData, heat: Array) -> FactorData:
-    cells = data.cells
-    return data._replace(cells=cells._replace(count=cells.count * heat, total=cells.total * heat))
 
 
 FACTOR_KERNEL = Kernel(factor_step, record)

@@ -1,0 +1,55 @@
+"""The inexact help that a chain gets early in warm-up, to find the dominant configuration.
+
+A strong factor in the wrong block is a trap, since all else fits itself around it. So the noise is
+held high at first and let down slowly: each factor emerges weak, when it can still change blocks.
+Large samples are tempered for the same reason. From `EXACT_WARMTH` on, none of this acts.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from bmgffm.inference.factor.likelihood import Whitened
+from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
+from bmgffm.models.factor import noise_variance
+
+__all__ = ["EXACT_WARMTH", "heat", "hold_noise", "merge_push", "temper", "temper_data"]
+
+EXACT_WARMTH = 0.85
+FIRST_CURVES = 60.0  # tempering starts as if a group had at most this many
+MERGE_PUSH = 6.0
+
+
+def heat(data: FactorData, warmth: Array) -> Array:
+    """The power of the likelihood."""
+    curves = jnp.mean(jnp.minimum(data.cells.count.sum(-1), data.cells.total / 20))
+    return jnp.minimum(1.0, FIRST_CURVES / curves) ** (1 - _progress(warmth) ** 2)
+
+
+def temper(state: FactorState, heat: Array) -> FactorState:
+    root, outside = state.statistics
+    return state._replace(statistics=Statistics(root * jnp.sqrt(heat), outside * heat))
+
+
+def temper_data(data: FactorData, heat: Array) -> FactorData:
+    cells = data.cells
+    return data._replace(cells=cells._replace(count=cells.count * heat, total=cells.total * heat))
+
+
+def hold_noise(state: FactorState, white: Whitened, data: FactorData, warmth: Array) -> FactorState:
+    """Step the noise towards its likeliest level, but keep it above a falling floor."""
+    cells, done = data.cells, _progress(warmth)
+    distance = jnp.sum(white.residual**2, (1, 2, 3))
+    distance += state.statistics.outside / noise_variance(state.residual)
+    level = state.residual[:, 0] + jnp.log(distance / cells.total + 0.01) / 2
+    floor = cells.total / cells.count.sum(-1) * 0.05 * 10 ** (-2.5 * done - 6 * done**8)
+    held = jnp.where(done < 1, jnp.maximum(level, jnp.log(floor)), state.residual[:, 0])
+    return state._replace(residual=state.residual.at[:, 0].set(held))
+
+
+def merge_push(warmth: Array) -> Array:
+    """The log odds that an exchange earns for each column it saves. Births undo a wrong merge."""
+    return MERGE_PUSH * (warmth < EXACT_WARMTH)
+
+
+def _progress(warmth: Array) -> Array:
+    return jnp.minimum(warmth / EXACT_WARMTH, 1.0)

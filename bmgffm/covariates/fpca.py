@@ -65,7 +65,7 @@ def learn(where: Sampling, values: Array, variance: float = 1.0) -> Components:
     own_grams, total_gram = grams[pattern], np.tensordot(repeats, grams, 1)
 
     order = np.arange(1.0, grams.shape[-1] + 1)
-    ridge = np.diag(1e-4 * order**4)
+    ridge = np.diag(0.03 * (order - 1) ** 4 + 1e-6)
     mean = np.linalg.solve(total_gram + ridge, moments.sum(0))
     noise = max((square - mean @ (2 * moments.sum(0) - total_gram @ mean)) / rows, LEAST_NOISE)
     scatter = np.diag(0.1 * noise / order**4)

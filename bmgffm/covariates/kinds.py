@@ -34,11 +34,11 @@ def fences(values: Array) -> Array:
     return np.array([low - reach, high + reach])
 
 
-def tame(values: Array, limits: Array, curve: NDArray[np.intp], smooth: bool) -> Array:
-    """Pull wild values in to the limits. In a smooth covariate, a lone spike becomes a gap."""
+def tame(values: Array, limits: Array, curve: NDArray[np.intp], drop_spikes: bool) -> Array:
+    """Pull wild values in to the limits. With `drop_spikes`, a curve's only one becomes a gap."""
     tamed = np.clip(values, *limits)
     wild = (values < limits[0]) | (values > limits[1])
-    if smooth and wild.any():
+    if drop_spikes and wild.any():
         others = np.bincount(curve, ~wild & ~np.isnan(values))[curve]
         tamed[wild & (np.bincount(curve, wild)[curve] == 1) & (others > 0)] = np.nan
     return tamed

@@ -62,7 +62,9 @@ class Preparation:
         everywhere = fpca.sampling(basis, rows.curve, np.full(rows.time.size, True))
         values, levels = np.empty(rows.values.shape), np.zeros((self.kind.size, rows.ids.size))
         for j, kind in enumerate(self.kind):
-            tamed = tame(rows.values[j], self.limits[j], rows.curve, kind == "smooth")
+            tamed = tame(
+                rows.values[j], self.limits[j], rows.curve, kind == "smooth" or self.binary[j]
+            )
             v = (tamed - self.origin[j]) / self.unit[j]
             where = _where(everywhere, v)
             components = fpca.Components(self.mean[j], self.root[j], self.noise[j])
@@ -134,7 +136,7 @@ def warn_beyond(preparation: Preparation, rows: Rows, columns: Columns) -> list[
     found = listing(f"{columns.covariates[j]} ({counts[j]})" for j in np.flatnonzero(counts))
     note = (
         f"Some values lie far outside their covariate's range: {found}. They are pulled in to a "
-        "limit, or treated as gaps where they stand alone in a smooth curve. Check them."
+        "limit, or treated as gaps where they stand alone in a curve. Check them."
     )
     warnings.warn(note, stacklevel=4)
     return [note]
@@ -150,7 +152,7 @@ def _learn(
 ) -> dict[str, object]:
     """One covariate's entries of a `Preparation`."""
     limits = fences(x)
-    tamed = tame(x, limits, rows.curve, smooth=True)
+    tamed = tame(x, limits, rows.curve, drop_spikes=True)
     origin, unit = np.nanmean(tamed), np.nanstd(tamed)
     v, basis = (tamed - origin) / unit, everywhere.basis
     where = _where(everywhere, v)

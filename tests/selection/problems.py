@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 from bmgffm.covariates.preparation import FUNCTIONS
 from bmgffm.covariates.surfaces import COLUMNS, FEATURES, TIME_FUNCTIONS
@@ -73,3 +74,28 @@ def dense_covariance(data, errors):
     rough = root * errors.noise[data.noise_bin] @ root.T
     smooth = data.error_basis @ np.linalg.inv(errors.precision) @ data.error_basis.T
     return (rough + smooth) * (data.curve == data.curve[:, None]) * errors.spread[data.curve]
+
+
+def mixed_table(seed=0, curves=40, points=30):
+    """A covariate of every kind, all but `useless` with an effect; and `smooth` without noise."""
+    rng = np.random.default_rng(seed)
+    u, shape = np.linspace(0, 1, points), (curves, points)
+
+    def smooth_curves():
+        a, b = rng.normal(size=(2, curves, 1))
+        return a * np.sin(3 * u) + b * np.cos(3 * u)
+
+    truth = 5 + 2 * u + smooth_curves()
+    x = {
+        "smooth": truth + 0.3 * rng.normal(size=shape),
+        "binary": rng.integers(2, size=shape),
+        "age": rng.uniform(20, 70, (curves, 1)),
+        "stimulus": np.random.default_rng(9).normal(size=points),
+        "fast": rng.normal(size=shape),
+        "useless": smooth_curves(),
+    }
+    effects = np.cos(truth - 2 * u) + x["binary"] + x["age"] / 20 + x["stimulus"] + u * x["fast"]
+    y = np.sin(5 * u) + effects + 0.4 * smooth_curves() + 0.3 * rng.normal(size=shape)
+    columns = {"id": np.arange(curves)[:, None], "time": 10 * u, "y": y, **x}
+    flat = {name: np.broadcast_to(v, shape).ravel().astype(float) for name, v in columns.items()}
+    return pd.DataFrame(flat).astype({"id": int}), truth.ravel()

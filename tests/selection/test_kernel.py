@@ -123,7 +123,7 @@ def test_inclusion_equals_exact_enumeration():
         slab_weights=weights / weights.sum(axis=1, keepdims=True),
         mean_weights=1.0 * (np.arange(NONLINEAR_SHARE.size) == slabs[0]),
     )
-    data = data._replace(response=data.response + 0.45 * data.features[0, 0])
+    data = data._replace(response=0.5 * data.response + 0.45 * data.features[0, 0])
     packed = pack_tightly(data, prior)
     errors = some_errors(packed)
 

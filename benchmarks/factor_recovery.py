@@ -89,6 +89,9 @@ def score(name: str, seed: int, options: argparse.Namespace) -> dict:
         "converged": fit.converged,
         "CPU s": seconds,
     }
+    if seed - FIRST_SEED >= options.peer_sets:
+        return row
+    row["excess, peer's sets"] = row["excess"]
     if name == "sparse":
         return row | {"peer excess": excess(fpca(table, truth.grid, options.rscript)[:, inside])}
     chain = baseline(table)
@@ -106,6 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=DENSE)
     parser.add_argument("--sets", type=int, default=20)
+    parser.add_argument("--peer-sets", type=int, default=20, help="how many the peer runs on")
     parser.add_argument("--max-sweeps", type=int)
     parser.add_argument("--rscript", default="Rscript")
     options = parser.parse_args()

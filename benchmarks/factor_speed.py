@@ -16,7 +16,7 @@ from benchmarks.factor_peers import baseline
 from benchmarks.factor_scenarios import SCENARIOS, simulate
 from bmgffm.postprocess.alignment import align
 
-SEEDS = range(2000, 2005)
+SEEDS = range(3000, 3005)
 
 
 def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

@@ -10,6 +10,7 @@ from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
 
 from bmgffm.inference.driver import Kernel
+from bmgffm.inference.random import SPLITMIX
 
 __all__ = ["GibbsKernel", "GibbsState"]
 
@@ -49,6 +50,7 @@ class GibbsKernel(MCMCKernel):
 
     def sample(self, state: GibbsState, *_: Any, **__: Any) -> GibbsState:
         step_key, next_key = jax.random.split(state.rng_key)
+        step_key = jax.random.wrap_key_data(jax.random.key_data(step_key), impl=SPLITMIX)
         sweeps = state.sweeps + 1
         data = jax.tree.map(jnp.asarray, self.data)
         inner = self.kernel.step(step_key, state.state, data, jnp.minimum(1, sweeps / state.warmup))

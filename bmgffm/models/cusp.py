@@ -43,8 +43,9 @@ def cusp_blocks(prior: CuspPrior, blocks: int, columns: int, decay: Array) -> tu
             slab = numpyro.sample(
                 "slab", dist.StudentT(2 * prior.shape, 0.0, jnp.sqrt(prior.rate / prior.shape))
             )
-            heads = numpyro.sample("signs", dist.Bernoulli(jnp.full(decay.size, 0.5)).to_event(1))
-            xi = numpyro.sample("xi", dist.Normal(2.0 * heads - 1, 1.0).to_event(1))
+    with numpyro.plate_stack("entry", (blocks, columns, decay.size)):
+        heads = numpyro.sample("signs", dist.Bernoulli(0.5))
+        xi = numpyro.sample("xi", dist.Normal(2.0 * heads - 1, 1.0))
     active = labels > jnp.arange(columns)
     gamma = numpyro.deterministic("gamma", slab * jnp.where(active, 1.0, jnp.sqrt(prior.spike)))
     return numpyro.deterministic("loadings", gamma[..., None] * xi * decay), active

@@ -1,7 +1,8 @@
 """Small problems drawn from the NumPyro model, and the bridge between its sites and the kernel."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +11,11 @@ import pandas as pd
 from numpyro import handlers
 
 from bmgffm import bases
-from bmgffm.curves.reading import Curves
+from bmgffm.curves.records import Curves
 from bmgffm.curves.space import Space
+from bmgffm.inference.driver import COMPILER_OPTIONS
 from bmgffm.inference.factor import factor_data, factor_step, initial_state
+from bmgffm.inference.random import SPLITMIX
 from bmgffm.models.cusp import CuspPrior
 from bmgffm.models.factor import factor_model, factor_prior, loading_decay, signal_covariance
 
@@ -137,11 +140,20 @@ class Problem:
 SAME = ("labels", "smoothness", "mean", "bend", "residual", "tail")
 
 
-@jax.jit
-def _sweeps(key, state, data, count):
+@partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+def _sweeps(seed, state, data, count):
+    key = jax.random.key(seed, impl=SPLITMIX)
     return jax.lax.fori_loop(
         0, count, lambda i, s: factor_step(jax.random.fold_in(key, i), s, data), state
     )
+
+
+def sweep(seed, state, data, count):
+    return jax.device_get(_sweeps(seed, state, data, count))
+
+
+def stack(trees):
+    return jax.tree.map(lambda *x: np.stack(x), *trees)
 
 
 def geweke(problem, replicates, rounds=2, sweeps=8, tamper=lambda data: data):
@@ -151,28 +163,27 @@ def geweke(problem, replicates, rounds=2, sweeps=8, tamper=lambda data: data):
     it there, and the replicates are independent.
     """
     with jax.enable_x64(True):
-        draw = jax.jit(jax.vmap(problem.draw))
-        measure = jax.jit(jax.vmap(problem.statistics))
-        keys = jax.random.split(jax.random.key(0), (2 * rounds + 1, replicates))
+        draw, measure, to_sites = (
+            jax.jit(jax.vmap(function), compiler_options=COMPILER_OPTIONS)
+            for function in (problem.draw, problem.statistics, problem.to_sites)
+        )
+        keys = jax.random.split(jax.random.key(0), (rounds + 1, replicates))
         sites = draw(keys[0], {})
         before = measure(sites)
         for round_ in range(rounds):
             values = np.asarray(sites["values"])
             template = initial_state(problem.data(values[0]), np.random.default_rng(0), 0)
-            starts = jax.device_get(jax.vmap(problem.to_state, (0, None))(sites, template))
+            starts = jax.device_get(jax.jit(jax.vmap(problem.to_state, (0, None)))(sites, template))
             ends = [
-                jax.device_get(
-                    _sweeps(
-                        key,
-                        jax.tree.map(lambda x, i=i: x[i], starts),
-                        tamper(problem.data(values[i])),
-                        sweeps,
-                    )
+                sweep(
+                    round_ * replicates + i,
+                    jax.tree.map(itemgetter(i), starts),
+                    tamper(problem.data(values[i])),
+                    sweeps,
                 )
-                for i, key in enumerate(np.asarray(jax.random.key_data(keys[2 * round_ + 1])))
+                for i in range(replicates)
             ]
-            given = jax.vmap(problem.to_sites)(jax.tree.map(lambda *x: np.stack(x), *ends))
-            sites = draw(keys[2 * round_ + 2], given)
+            sites = draw(keys[round_ + 1], to_sites(stack(ends)))
         after = measure(sites | {"values": values})
     scores = {}
     for name in before:

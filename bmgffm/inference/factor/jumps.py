@@ -85,7 +85,7 @@ def jump(
     possible = (move.sign == 0) | jnp.isfinite(options[blocks, slot])
     involved = (move.sign != 0) & possible
 
-    # The shared block turns if some groups stand aside, and the groups' blocks if several take part.
+    # The shared block turns if some groups stand aside, and the groups' own if several take part.
     others, start, turn_rise = ~involved[1:], state, jnp.zeros(blocks.size)
     turning = jnp.where(blocks == 0, others.any(), involved[1:].sum() > 1)
     turning &= involved & move.exchange & possible.all()

@@ -1,0 +1,58 @@
+"""The Gibbs kernel against the NumPyro model."""
+
+import jax
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
+
+from bmgffm.inference.factor import initial_state
+from tests.factor.joint import Problem, geweke, stack, sweep
+
+LIMIT = 4.0  # for the largest of about a hundred z-scores
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [Problem(), Problem(published=True), Problem("gaps"), Problem("irregular")],
+    ids=["default", "published", "gaps", "irregular"],
+)
+def test_sweeps_keep_the_joint_distribution(problem):
+    scores = geweke(problem, 800)
+    assert (scores.abs() < LIMIT).all(), scores.head()
+
+
+def test_the_joint_distribution_test_sees_a_miscounted_curve():
+    def miscount(data):
+        return data._replace(cells=data.cells._replace(count=data.cells.count + 1))
+
+    assert geweke(Problem(), 400, tamper=miscount).abs().max() > 2 * LIMIT
+
+
+def test_the_kernel_agrees_with_numpyros_own_sampler():
+    problem = Problem()
+
+    def identified(sites):
+        named = problem.statistics(problem.draw(jax.random.key(0), sites | {"values": values}))
+        names = ("counts", "variances", "mean", "residual", "concentration", "fit")
+        return jax.numpy.concatenate([named[name] for name in names])
+
+    with jax.enable_x64(True):
+        values = np.asarray(jax.jit(problem.draw)(jax.random.key(1), {})["values"])
+        mcmc = MCMC(
+            DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=5)),
+            num_warmup=200,
+            num_samples=1200,
+            progress_bar=False,
+        )
+        mcmc.run(jax.random.key(2), values)
+        data = problem.data(values)
+        states = [initial_state(data, np.random.default_rng(0), 0)]
+        for seed in range(1300):
+            states.append(sweep(seed, states[-1], data, 5))
+        chains = mcmc.get_samples(), jax.vmap(problem.to_sites)(stack(states[101:]))
+        theirs, ours = (np.asarray(jax.jit(jax.vmap(identified))(x)).T[:, None] for x in chains)
+
+    error = np.hypot(array_stats.mcse(theirs), array_stats.mcse(ours))
+    assert (error < 0.25 * ours.std(axis=(1, 2))).all()  # or the comparison would be empty
+    assert (np.abs(theirs.mean(axis=(1, 2)) - ours.mean(axis=(1, 2))) < LIMIT * error).all()

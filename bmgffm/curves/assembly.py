@@ -31,7 +31,7 @@ def assemble(
     }
     unusable["points with no time"] = np.count_nonzero(usable & np.isnan(times))
     usable &= ~np.isnan(times)
-    curve, ids, group, groups = _labels(table, columns, usable.any(axis=1) if wide else usable)
+    curve, ids, group, groups = _labels(table, columns, np.any(usable, 1) if wide else usable)
     if not usable.any():
         raise DataError(f"No row has both a {columns.time!r} and a {columns.value!r}.")
     time_index, times = _distinct(times)

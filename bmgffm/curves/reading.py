@@ -213,7 +213,7 @@ def _from_dataarray(data: xr.DataArray, columns: Columns) -> Curves:
 def _floats(array: ArrayLike, owner: str) -> NDArray[np.float64]:
     """An array as floats, with NaN where it is masked or missing."""
     try:
-        values = np.ma.asarray(array)
+        values: np.ma.MaskedArray = np.ma.asarray(array)
         if values.dtype.kind not in "fiubO":
             raise TypeError(f"it holds {values.dtype}")
         if values.dtype.kind == "O":

@@ -10,22 +10,24 @@ from jax import Array, lax
 from jax.extend.random import define_prng_impl
 from jax.typing import ArrayLike
 
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
+
 __all__ = ["SPLITMIX", "chi_square", "choose", "gaussian", "lattice_step", "normals", "uniforms"]
 
 Shape = tuple[int, ...]
 LATTICE_POINTS = 16
 
 
-def _outputs(key: Array, counters: Array, purpose: int) -> Array:
+def _outputs(key: Array, counters: ArrayLike, purpose: int) -> Array:
     """Outputs of Steele, Lea and Flood's SplitMix64, from a state that `key` and `purpose` set."""
     state = (key[0].astype(jnp.uint64) << 32 | key[1]) ^ np.uint64(purpose)
-    z = state + (counters.astype(jnp.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = state + (jnp.asarray(counters, jnp.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> 27) * np.uint64(0x94D049BB133111EB)
     return z ^ z >> 31
 
 
-def _keys(key: Array, counters: Array, purpose: int) -> Array:
+def _keys(key: Array, counters: ArrayLike, purpose: int) -> Array:
     halves = _outputs(key, counters, purpose)[..., None] >> np.array([32, 0], np.uint64)
     return halves.astype(jnp.uint32)
 
@@ -102,11 +104,9 @@ def lattice_step(uniform: Array, log_density: Callable[[Array], Array], spacing:
 
 def gaussian(noise: Array, precision: Array, linear: Array) -> Array:
     """Turn standard normal `noise` into a draw from N(precision⁻¹ linear, precision⁻¹)."""
-    root = lax.linalg.cholesky(precision, symmetrize_input=False)
-    half = lax.linalg.triangular_solve(root, linear[..., None], left_side=True, lower=True)
-    return lax.linalg.triangular_solve(
-        root, half + noise[..., None], left_side=True, lower=True, transpose_a=True
-    )[..., 0]
+    root = cholesky(precision)
+    half = solve_lower(root, linear[..., None])
+    return solve_upper(root, half + noise[..., None])[..., 0]
 
 
 def _uniform(key: Array, shape: Shape) -> Array:

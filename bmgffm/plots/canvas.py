@@ -177,7 +177,8 @@ def legend(
         alignment="left",
     ).get_window_extent()
     if isinstance(figure := ax.figure, Figure) and figure.get_gid() == OURS:
-        (width, height), (wide, high) = figure.get_size_inches(), box.size / figure.dpi
+        width, height = figure.get_size_inches()
+        wide, high = box.width / figure.dpi, box.height / figure.dpi
         figure.set_size_inches(width + max(0, wide - 1), max(height, high + 1))
 
 

@@ -114,7 +114,7 @@ def learn_adjustment(
         total = 0.0
         for own_gram, own_moment in zip(grams, moments, strict=True):
             fit = ridge(gram - own_gram, moment - own_moment, scale)
-            total += fit @ (2 * own_moment - own_gram @ fit)
+            total += float(fit @ (2 * own_moment - own_gram @ fit))
         return float(total / (residual @ residual))
 
     best, scale = max((gain(scale), scale) for scale in SCALES)

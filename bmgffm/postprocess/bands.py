@@ -2,7 +2,6 @@
 
 from statistics import NormalDist
 
-import numpy as np
 import xarray as xr
 
 from bmgffm.errors import check_probability
@@ -28,7 +27,7 @@ def simultaneous_band(draws: xr.DataArray, prob: float) -> xr.Dataset:
     """A band that holds whole draws with probability `prob`, by their largest z-score."""
     check_probability("prob", prob)
     mean, sd = draws.mean("sample"), draws.std("sample")
-    scores = np.abs(draws - mean) / sd.where(sd > 0, 1.0)
+    scores = abs(draws - mean) / sd.where(sd > 0, 1.0)
     reach = sd * scores.max(mean.dims).quantile(prob)
     return _dataset(mean, mean - reach, mean + reach, prob)
 

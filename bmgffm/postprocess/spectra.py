@@ -25,7 +25,7 @@ def quadrature_root(design: Array, times: Array) -> Array:
     """A matrix Q for which |Q c|² is the mean square of the function c, by the trapezoid rule."""
     steps = np.diff(times) / (times[-1] - times[0])
     weights = (np.r_[steps, 0] + np.r_[0, steps]) / 2
-    return np.linalg.qr(np.sqrt(weights)[:, None] * design, mode="r")
+    return np.linalg.qr(np.sqrt(weights)[:, None] * design).R
 
 
 def spectrum(

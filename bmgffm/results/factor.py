@@ -322,6 +322,5 @@ class FactorFit(SampledResult, FactorPlots):
 
 def _by_curve(curves: Curves, mean: Array, variance: Array, dim: str, prob: float) -> xr.Dataset:
     coords = {"id": curves.ids, "group": ("id", curves.groups[curves.group_index].to_numpy())}
-    return normal_band(
-        *(xr.DataArray(x, coords, ("id", dim)) for x in (mean, np.sqrt(variance))), prob
-    )
+    centre, sd = (xr.DataArray(x, coords, ("id", dim)) for x in (mean, np.sqrt(variance)))
+    return normal_band(centre, sd, prob)

@@ -24,7 +24,7 @@ def test_sweeps_keep_the_joint_distribution(problem):
 
 def test_the_joint_distribution_test_sees_a_miscounted_curve():
     def miscount(data):
-        return data._replace(cells=data.cells._replace(count=data.cells.count + 1))
+        return data._replace(cells=data.cells._replace(curves=data.cells.curves + 1))
 
     assert geweke(Problem(), 400, tamper=miscount).abs().max() > 2 * LIMIT
 

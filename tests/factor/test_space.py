@@ -71,7 +71,7 @@ def test_a_complete_grid_has_the_same_likelihood_by_either_path(monkeypatch, mos
     curves = read_curves(table, Columns(group="group"))
     space = choose_space(curves)
     data = factor_data(curves, space, factor_prior(space, robust=False))
-    assert (data.cells.count.max() == 1) == (most_pooled == 0)
+    assert (data.cells.curves.max() == 1) == (most_pooled == 0)
     state = initial_state(data, np.random.default_rng(0), 0)
     with jax.enable_x64(True):
         found = jax.jit(lambda s: whiten(update_curves(jax.random.key(0), s, data), data)[1])(state)

@@ -5,10 +5,9 @@ dense layout, and the kernel draws the missing values.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bmgffm.curves.patterns import Pattern, find_patterns, project, same_times
 from bmgffm.curves.reading import Curves
@@ -16,7 +15,7 @@ from bmgffm.curves.space import Space
 
 __all__ = ["Cells", "arrange", "sweep_limit"]
 
-Array = NDArray[np.float64]
+Array = Any  # NumPy's on the host, and JAX's in compiled code
 
 MOST_POOLED = 4  # patterns in a group; with more, each curve is a cell
 MOST_GAPS, MOST_MISSING = 64, 0.15  # in one curve, and as a fraction of all points
@@ -33,7 +32,7 @@ class Cells(NamedTuple):
     points: Array  # (group, cell, member): how many were observed
     gaps: Array  # (group, cell, member, gap, row): the frame's rows at the missing times
     missing: Array  # (group, cell, member, gap): 1 for a gap and 0 for padding
-    count: Array  # (group, cell): curves
+    curves: Array  # (group, cell): curves
     total: Array  # (group,): points, gaps included
     refresh: float  # the chance that a sweep redraws what belongs to single curves
 
@@ -117,7 +116,7 @@ def _stack(patterns: Iterable[Pattern], groups: int, pooled: bool) -> Cells:
         points=points,
         gaps=np.zeros((*points.shape, 0, rows)),
         missing=np.zeros((*points.shape, 0)),
-        count=count,
+        curves=count,
         total=points.sum((1, 2)),
         refresh=float(np.clip(32 / members, 0.01, 1.0)),
     )

@@ -18,7 +18,7 @@ def update_columns(
     key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array
 ) -> FactorState:
     """Redraw ξ and then γ of each column: the shared ones, then every group's own side by side."""
-    count, groups = data.cells.count, state.mean.shape[0]
+    count, groups = data.cells.curves, state.mean.shape[0]
     live = state.gamma > 0
     rank = live @ np.triu(np.ones((live.shape[1],) * 2))
     shared_rounds = rank[0, -1].astype(int)

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from scipy.special import gammaln
 
-from bmgffm.inference.factor.likelihood import covariance_root, solve_lower, solve_upper
+from bmgffm.inference.factor.likelihood import covariance_root
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper, triangle
 from bmgffm.inference.random import chi_square, choose, normals
 from bmgffm.models.factor import TAILS, noise_variance
 
@@ -47,7 +48,7 @@ def update_curves(key: Array, state: FactorState, data: FactorData) -> FactorSta
     rows = jnp.concatenate([jnp.ones_like(values[..., :1]), values], -1)
     rows *= jnp.sqrt(present * weight)[..., None]
     if rows.shape[-2] > rows.shape[-1]:
-        rows = jnp.linalg.qr(rows, mode="r")
+        rows = triangle(rows)
     statistics = Statistics(rows, jnp.sum(weight * outside, (1, 2)))
     return state._replace(tail=tail, statistics=statistics)
 
@@ -62,7 +63,7 @@ def _gap_posterior(
     precision = (jnp.eye(gaps.shape[3]) - gaps @ gaps.mT) / noise[..., None, None] + seen @ seen.mT
     inside = jnp.sum(gaps * data.cells.values[..., None, :], -1) / noise[..., None]
     linear = inside - jnp.sum(seen * white[..., None, :], -1)
-    gap_root = lax.linalg.cholesky(precision, symmetrize_input=False)
+    gap_root = cholesky(precision)
     return gap_root, solve_lower(gap_root, linear[..., None])[..., 0]
 
 

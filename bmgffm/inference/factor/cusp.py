@@ -129,8 +129,12 @@ def swap_slots(key: Array, state: FactorState) -> FactorState:
     def swapped(x: Array) -> Array:
         return jnp.where(accept.reshape(accept.shape + (1,) * (x.ndim - 2)), x[:, partner], x)
 
-    names = ("loadings", "gamma", "signs", "active")
-    return state._replace(**{name: swapped(getattr(state, name)) for name in names})
+    return state._replace(
+        loadings=swapped(state.loadings),
+        gamma=swapped(state.gamma),
+        signs=swapped(state.signs),
+        active=swapped(state.active),
+    )
 
 
 def recombine(

@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array, lax
 
 from bmgffm.inference.factor.cusp import log_cosh, slab_unit
-from bmgffm.inference.factor.likelihood import Whitened, gram, solve_lower, solve_upper, whiten
+from bmgffm.inference.factor.likelihood import Whitened, gram, whiten
 from bmgffm.inference.factor.state import FactorData, FactorState, by_block
+from bmgffm.inference.linalg import cholesky, eigh, solve_lower, solve_upper
 from bmgffm.inference.random import normals, uniforms
 from bmgffm.models.cusp import log_slab
 
@@ -32,7 +33,7 @@ def glide(
     normal_key, uniform_key = jax.random.split(key)
     priority, level, reach = uniforms(uniform_key, state.gamma.shape, (), ())
     stride = state.stride * (0.4 + 0.6 * reach)
-    size, count = decay.size, data.cells.count
+    size, count = decay.size, data.cells.curves
     _, chosen = lax.top_k((priority + (state.gamma > 0)).ravel(), min(size, MOST_COLUMNS))
     at = jnp.divmod(chosen, state.gamma.shape[1])
     live = state.gamma[at] > 0
@@ -101,9 +102,9 @@ def _axes(white: Whitened, count: Array, decay: Array) -> tuple[Array, Array]:
     """The spectrum of each block's information about γξ, guessed without the moving columns."""
     scatter = white.residual @ white.residual.mT / jnp.maximum(count, 1)[..., None, None]
     covariance = (scatter + jnp.eye(scatter.shape[-1])) / 2
-    design = solve_lower(lax.linalg.cholesky(covariance, symmetrize_input=False), white.design)
+    design = solve_lower(cholesky(covariance), white.design)
     information = gram(white._replace(design=design * decay), count)
-    values, vectors = jnp.linalg.eigh(by_block(jnp.stack([information] * 2)))
+    values, vectors = eigh(by_block(jnp.stack([information] * 2)))
     return jnp.maximum(values, 0.0), vectors
 
 
@@ -111,7 +112,7 @@ def _log_likelihood(white: Whitened, count: Array, columns: Array) -> tuple[Arra
     """The log likelihood with `columns` (group, column, basis) added to Σ, and its gradient."""
     images = jnp.einsum("sckr,sjr->sckj", white.design, columns)
     covariance = jnp.eye(images.shape[2]) + images @ images.mT
-    root = lax.linalg.cholesky(covariance, symmetrize_input=False)
+    root = cholesky(covariance)
     both = solve_lower(root, jnp.concatenate([images, white.residual], -1))
     images, residual = jnp.split(both, [columns.shape[1]], -1)
     log_det = 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)).sum(-1)

@@ -10,11 +10,10 @@ from bmgffm.inference.factor.likelihood import (
     Whitened,
     gram,
     pull,
-    solve_lower,
-    solve_upper,
     whiten,
 )
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
 from bmgffm.inference.random import lattice_step, normals, uniforms
 from bmgffm.models.cusp import log_slab
 from bmgffm.models.factor import (
@@ -44,7 +43,7 @@ def update_mean(
     bends = jnp.stack([state.bend, state.bend * jnp.exp(step * 0.3 * 5**reach)])
     belief = prior.penalty / bends[..., None, None] ** 2 + prior.lines
     restoring = (belief @ state.mean[..., None])[..., 0]
-    roots = lax.linalg.cholesky(information + belief, symmetrize_input=False)
+    roots = cholesky(information + belief)
     halves = solve_lower(roots, (pull(white, ones) - restoring)[..., None])
     evidence = (
         jnp.sum(halves[..., 0] ** 2 - restoring * state.mean, -1) / 2
@@ -88,7 +87,7 @@ def update_overall_scale(key: Array, state: FactorState, data: FactorData) -> Fa
         )
 
     dof = jnp.asarray(TAILS)[state.tail]
-    spacing = (1 + reach) / jnp.sqrt(data.cells.count.sum() * dof)
+    spacing = (1 + reach) / jnp.sqrt(data.cells.curves.sum() * dof)
     log_factor = data.prior.robust * lattice_step(uniform, jax.vmap(log_density), spacing)
     return _rescale(state, jnp.full(groups, log_factor), jnp.full(blocks, log_factor))
 
@@ -151,7 +150,7 @@ def _walk_residual(
     noise: Array, reach: Array, state: FactorState, data: FactorData
 ) -> tuple[FactorState, Array]:
     """A random walk shaped by the information, while a group's weights and variances rescale."""
-    curves, blocks = data.cells.count.sum(-1), state.gamma.shape[0]
+    curves, blocks = data.cells.curves.sum(-1), state.gamma.shape[0]
     stiffness = curves * (jnp.asarray(TAILS)[state.tail] + state.active[0].sum()) / 2
     log_factor = data.prior.robust * noise[:, 4] / jnp.sqrt(stiffness)
     size = 0.6 + 0.8 * reach
@@ -180,7 +179,7 @@ def _renew_background(
     noise: Array, reach: Array, state: FactorState, data: FactorData
 ) -> tuple[FactorState, Array]:
     """A fresh background just too faint to see, as the posterior is where none is needed."""
-    prior, points = data.prior, data.cells.total / data.cells.count.sum(-1)
+    prior, points = data.prior, data.cells.total / data.cells.curves.sum(-1)
     faint = state.residual[:, :1] + jnp.log(state.mean.shape[1] / points)[:, None] - 3.5
     is_size = np.arange(4) == 1
     loc = jnp.where(is_size, jnp.minimum(faint, prior.residual_loc), prior.residual_loc)
@@ -200,7 +199,7 @@ def _walk_smoothness(
 ) -> tuple[FactorState, Array]:
     """Change the decay, and carry along the loadings' coordinates that the data cannot see."""
     both = state.smoothness + noise[0, :2] * 0.04 * 15**reach * np.array([[0.0], [1.0]])
-    curves = data.cells.count.sum(-1)[:, None]
+    curves = data.cells.curves.sum(-1)[:, None]
     information = jnp.mean(curves / _variances(state.residual, data), 0)
     spreads = -jnp.log(loading_decay(both, data.prior) ** -2 + TYPICAL_VARIANCE * information) / 2
     log_factors = spreads - spreads[0]
@@ -214,13 +213,13 @@ def _walk_smoothness(
 
 def _variances(residual: Array, data: FactorData) -> Array:
     """Roughly, the variance that noise and background give each smoothest-first coefficient."""
-    points = data.cells.total / data.cells.count.sum(-1)
+    points = data.cells.total / data.cells.curves.sum(-1)
     return background_spectrum(residual, data.prior) + (noise_variance(residual) / points)[:, None]
 
 
 def _information_root(residual: Array, data: FactorData) -> Array:
     """The Cholesky factor of the residual parameters' information, were there no factors."""
-    size, curves = data.prior.penalty.shape[0], data.cells.count.sum(-1)
+    size, curves = data.prior.penalty.shape[0], data.cells.curves.sum(-1)
     slopes = jax.vmap(
         lambda unit: jax.jvp(lambda x: jnp.log(_variances(x, data)), (residual,), (unit,))[1],
         out_axes=1,
@@ -229,7 +228,7 @@ def _information_root(residual: Array, data: FactorData) -> Array:
     outside = (data.cells.total - inside * size)[:, None] * np.array([0.5, 0.0, 0.0, 0.0])
     diagonal = (outside + data.prior.residual_scale**-2)[..., None] * jnp.eye(4)
     information = inside[:, None, None] / 2 * (slopes @ slopes.mT) + diagonal
-    return lax.linalg.cholesky(information, symmetrize_input=False)
+    return cholesky(information)
 
 
 def _rescale(state: FactorState, in_group: Array, in_block: Array) -> FactorState:
@@ -249,7 +248,7 @@ def _rescale(state: FactorState, in_group: Array, in_block: Array) -> FactorStat
 def _log_weights(state: FactorState, data: FactorData, log_factor: Array) -> Array:
     """The change in the log prior of each group's log weights, as they grow by exp(log_factor)."""
     total = jnp.sum(state.statistics.root[..., 0] ** 2, (1, 2))
-    change = data.cells.count.sum(-1) * log_factor - total * jnp.expm1(log_factor)
+    change = data.cells.curves.sum(-1) * log_factor - total * jnp.expm1(log_factor)
     return jnp.asarray(TAILS)[state.tail] / 2 * change
 
 

@@ -75,7 +75,7 @@ def jump(
 ) -> tuple[FactorState, Whitened]:
     """Try `move`. A column that leaves the slab is replaced by a draw from the spike."""
     slot_key, spike_key, offer_key, gather_key, scatter_key = jax.random.split(key, 5)
-    count, prior = data.cells.count, data.prior.cusp
+    count, prior = data.cells.curves, data.prior.cusp
     blocks = np.arange(state.gamma.shape[0])
     pick, level = uniforms(slot_key, blocks.shape, blocks.shape)
     grows, odds = move.sign > 0, log_odds(state.log_rest)

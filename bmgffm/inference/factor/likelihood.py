@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from bmgffm.inference.factor.state import FactorData, FactorState
+from bmgffm.inference.linalg import cholesky, solve_lower
 from bmgffm.models.factor import noise_variance, signal_covariance
 
 __all__ = [
@@ -17,8 +18,6 @@ __all__ = [
     "gram",
     "measure",
     "pull",
-    "solve_lower",
-    "solve_upper",
     "whiten",
 ]
 
@@ -39,16 +38,7 @@ def covariance_root(state: FactorState, data: FactorData) -> Array:
     signal = signal_covariance(state.loadings, state.residual, data.prior)
     covariance = jnp.einsum("sckr,srq->sckq", design, signal) @ design.mT
     noise = noise_variance(state.residual)[:, None, None, None] * jnp.eye(design.shape[2])
-    return lax.linalg.cholesky(covariance + noise, symmetrize_input=False)
-
-
-def solve_lower(root: Array, right: Array) -> Array:
-    return lax.linalg.triangular_solve(root, right, left_side=True, lower=True)
-
-
-def solve_upper(root: Array, right: Array) -> Array:
-    """Solve with the transpose of a lower triangle."""
-    return lax.linalg.triangular_solve(root, right, left_side=True, lower=True, transpose_a=True)
+    return cholesky(covariance + noise)
 
 
 def along(image: Array, matrices: Array) -> Array:
@@ -67,8 +57,8 @@ def whiten(state: FactorState, data: FactorData) -> tuple[Whitened, Array]:
 
     noise = noise_variance(state.residual)
     log_det = 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)).sum(-1)
-    inside = (cells.count * log_det + jnp.sum(white.residual**2, (-2, -1))).sum(-1)
-    spare = cells.total - cells.count.sum(-1) * root.shape[-1]
+    inside = (cells.curves * log_det + jnp.sum(white.residual**2, (-2, -1))).sum(-1)
+    spare = cells.total - cells.curves.sum(-1) * root.shape[-1]
     return white, -(inside + outside / noise + spare * jnp.log(noise)) / 2
 
 

@@ -19,10 +19,9 @@ from bmgffm.inference.factor.likelihood import (
     gram,
     measure,
     pull,
-    solve_lower,
-    solve_upper,
 )
 from bmgffm.inference.factor.state import by_block, by_group
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
 from bmgffm.inference.random import gaussian, normals, uniforms
 from bmgffm.models.cusp import CuspPrior, log_slab
 
@@ -80,7 +79,7 @@ def offer_columns(
 
     spread = gamma[:, None] * decay
     precision = laplace.information * spread[:, None, :] * spread[:, :, None]
-    root = lax.linalg.cholesky(precision + jnp.eye(decay.size) / 2, symmetrize_input=False)
+    root = cholesky(precision + jnp.eye(decay.size) / 2)
     centre = solve_lower(root, (laplace.linear * spread)[..., None])
     xi = solve_upper(root, centre + (width[:, None] * noise)[..., None])[..., 0]
     xi = jnp.where(fresh[:, None], jnp.where(side < 0.5, 1, -1)[:, None] * xi, column / spread)
@@ -131,7 +130,7 @@ def _approximate(key: Array, white: Whitened, count: Array, decay: Array) -> _La
 
     guess = _faintest(white, count, decay) * 2 * 3 ** uniforms(reach_key, ())[0]
     ridge = identity * (1.5 / (guess[:, None] * decay) ** 2)[:, None]
-    root = lax.linalg.cholesky(precision + ridge, symmetrize_input=False)
+    root = cholesky(precision + ridge)
     direction = leading_direction(
         start_key, solve_lower(root, solve_lower(root, scatter + ridge / 2).mT)
     )

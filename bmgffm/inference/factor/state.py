@@ -1,6 +1,6 @@
 """The state of a factor chain, what it conditions on, and where it starts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -82,16 +82,16 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
     blocks, size = groups + (groups > 1), cells.design.shape[-1]
     columns = block_columns(size)
     filled = (np.arange(blocks) > 0) == (chain % 2 == 1 and groups > 1)
-    active = filled[:, None] & (np.arange(columns) < min(columns - 1, rng.integers(3, 7)))
+    active = filled[:, None] & (np.arange(columns) < min(columns - 1, int(rng.integers(3, 7))))
     gamma = rng.uniform(0.2, 1.0, active.shape) * np.where(active, 1.0, np.sqrt(prior.cusp.spike))
     signs = rng.choice([-1.0, 1.0], (blocks, columns, size))
     decay = 0.4 / (1 + np.arange(size) / 3) if prior.smooth else 1.0
 
     design = cells.design.reshape(groups, -1, size)
-    gram = (design.mT * np.repeat(cells.count, rows, axis=1)[:, None]) @ design
+    gram = (design.mT * np.repeat(cells.curves, rows, axis=1)[:, None]) @ design
     sums = design.mT @ cells.values.sum(2).reshape(groups, -1, 1)
     mean = np.linalg.solve(gram + prior.penalty + prior.lines, sums)[..., 0]
-    return FactorState(
+    sites: dict[str, Any] = dict(
         loadings=gamma[..., None] * (signs + rng.standard_normal(signs.shape)) * decay,
         gamma=gamma,
         signs=signs,
@@ -105,8 +105,7 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
         residual=np.array([-1.5, -3.0, 0.0, 0.0]) + rng.uniform(-1, 1, (groups, 4)),
         tail=np.array(rng.integers(TAILS.size)),
         stride=np.array(0.4),
-        # All zero, which makes the first sweep compute them.
-        statistics=Statistics(
-            np.zeros((groups, width, min(members, rows + 1), rows + 1)), np.zeros(groups)
-        ),
     )
+    root: Any = np.zeros((groups, width, min(members, rows + 1), rows + 1))
+    outside: Any = np.zeros(groups)
+    return FactorState(**sites, statistics=Statistics(root, outside))  # the first sweep fills them

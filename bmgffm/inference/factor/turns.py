@@ -11,12 +11,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from bmgffm.inference.factor.cusp import recombine
-from bmgffm.inference.factor.likelihood import Whitened, solve_lower, solve_upper
+from bmgffm.inference.factor.likelihood import Whitened
 from bmgffm.inference.factor.proposal import leading_direction
 from bmgffm.inference.factor.state import FactorData, FactorState
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
 from bmgffm.inference.random import choose, normals, uniforms
 from bmgffm.models.cusp import CuspPrior
 
@@ -34,7 +35,7 @@ def gather(
 ) -> tuple[FactorState, Array, Array]:
     """Put a draw near each block's target direction into one column. Also returns the slots."""
     target_key, noise_key, slot_key = jax.random.split(key, 3)
-    target, sharpness = _target(target_key, state, white, data.cells.count, turn)
+    target, sharpness = _target(target_key, state, white, data.cells.curves, turn)
     noise = normals(noise_key, target.shape)[0] * state.active
     along = jnp.sum(noise * target, -1, keepdims=True) * target
     axis = _unit(along + (noise - along) / jnp.sqrt(sharpness)[:, None])
@@ -55,7 +56,7 @@ def scatter(
     noise = normals(noise_key, slope.shape)[0] * state.active
     axis = _unit(noise / jnp.sqrt(stiffness) + slope * _at(noise, turn.slot)[:, None])
     scattered, rise = _reflect(state, axis, turn.slot, turn.blocks, decay, data.prior.cusp)
-    target, sharpness = _target(target_key, scattered, white, data.cells.count, turn)
+    target, sharpness = _target(target_key, scattered, white, data.cells.curves, turn)
     backward = _log_gather(axis, turn.slot, target, sharpness, state.active)
     return scattered, rise + backward - _log_scatter(
         axis, turn.slot, slope, stiffness, state.active
@@ -102,7 +103,7 @@ def _common(key: Array, columns: Array, active: Array, members: Array) -> Array:
     """Each block's combination of columns nearest to a direction that all `members` span."""
     ridge = 1e-6 * jnp.sum(columns**2, -1) + ~active
     cross = columns @ columns.mT + ridge[..., None] * jnp.eye(ridge.shape[1])
-    root = lax.linalg.cholesky(cross, symmetrize_input=False)
+    root = cholesky(cross)
     frames = solve_lower(root, columns)
     chosen = jnp.reshape(frames * members[:, None, None], (1, -1, columns.shape[-1]))
     direction = leading_direction(key, chosen.mT @ chosen, squarings=5)

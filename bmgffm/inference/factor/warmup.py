@@ -21,7 +21,7 @@ MERGE_PUSH = 6.0
 
 def heat(data: FactorData, warmth: Array) -> Array:
     """The power of the likelihood."""
-    curves = jnp.mean(jnp.minimum(data.cells.count.sum(-1), data.cells.total / 20))
+    curves = jnp.mean(jnp.minimum(data.cells.curves.sum(-1), data.cells.total / 20))
     return jnp.minimum(1.0, FIRST_CURVES / curves) ** (1 - _progress(warmth) ** 2)
 
 
@@ -32,7 +32,7 @@ def temper(state: FactorState, heat: Array) -> FactorState:
 
 def temper_data(data: FactorData, heat: Array) -> FactorData:
     cells = data.cells
-    return data._replace(cells=cells._replace(count=cells.count * heat, total=cells.total * heat))
+    return data._replace(cells=cells._replace(curves=cells.curves * heat, total=cells.total * heat))
 
 
 def hold_noise(state: FactorState, white: Whitened, data: FactorData, warmth: Array) -> FactorState:
@@ -41,7 +41,7 @@ def hold_noise(state: FactorState, white: Whitened, data: FactorData, warmth: Ar
     distance = jnp.sum(white.residual**2, (1, 2, 3))
     distance += state.statistics.outside / noise_variance(state.residual)
     level = state.residual[:, 0] + jnp.log(distance / cells.total + 0.01) / 2
-    floor = cells.total / cells.count.sum(-1) * 0.05 * 10 ** (-2.5 * done - 6 * done**8)
+    floor = cells.total / cells.curves.sum(-1) * 0.05 * 10 ** (-2.5 * done - 6 * done**8)
     held = jnp.where(done < 1, jnp.maximum(level, jnp.log(floor)), state.residual[:, 0])
     return state._replace(residual=state.residual.at[:, 0].set(held))
 

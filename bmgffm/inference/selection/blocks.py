@@ -7,6 +7,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bmgffm.covariates.surfaces import COLUMNS, block
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
 from bmgffm.models.serial import LAGS, apply_filter
@@ -66,9 +67,7 @@ class Candidates(NamedTuple):
     def coefficients(self, k: Array, normal: Array) -> Array:
         """The coefficients that a standard normal vector gives under candidate `k`."""
         right = (self.half[k] + normal)[:, None]
-        standard = lax.linalg.triangular_solve(
-            self.root[k], right, left_side=True, lower=True, transpose_a=True
-        )
+        standard = solve_upper(self.root[k], right)
         return self.sd[k] * standard[:, 0]
 
     def reflect(self, k: Array, coefficients: Array, fresh: Array) -> Array:
@@ -85,8 +84,8 @@ class Candidates(NamedTuple):
 def collapse(precision: Array, linear: Array, sd: Array) -> Candidates:
     """Integrate θ out of the log likelihood linear'θ − θ'·precision·θ/2, for each row of `sd`."""
     scaled = jnp.eye(linear.size) + sd[:, :, None] * precision * sd[:, None, :]
-    root = lax.linalg.cholesky(scaled, symmetrize_input=False)
-    half = lax.linalg.triangular_solve(root, (sd * linear)[..., None], left_side=True, lower=True)
+    root = cholesky(scaled)
+    half = solve_lower(root, (sd * linear)[..., None])
     evidence = jnp.sum(half[..., 0] ** 2 / 2 - jnp.log(jnp.diagonal(root, axis1=1, axis2=2)), -1)
     return Candidates(sd, root, half[..., 0], evidence)
 

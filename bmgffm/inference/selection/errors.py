@@ -12,6 +12,7 @@ from jax import Array, lax
 from jax.ops import segment_sum
 from jax.scipy.special import gammaln
 
+from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
 from bmgffm.models.serial import apply_filter
@@ -67,7 +68,7 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     spread = jnp.where(real, (dof + distance) / for_spread, 1.0)
 
     noisy = half + jnp.sqrt(spread)[:, None, None] * score_noise
-    scores = lax.linalg.triangular_solve(root, noisy, left_side=True, lower=True, transpose_a=True)
+    scores = solve_upper(root, noisy)
     scores = scores[..., 0] * real[:, None]
 
     rough = residual - jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
@@ -76,9 +77,7 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
 
     scatter = jnp.diag(4 / errors.mixing) + scores.T @ (scores / spread[:, None])
     bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
-    factor = lax.linalg.triangular_solve(
-        _cholesky(scatter), bartlett, left_side=True, lower=True, transpose_a=True
-    )
+    factor = solve_upper(cholesky(scatter), bartlett)
     precision = factor @ factor.T
     mixing = 2 * (2 * jnp.diag(precision) + data.error_scale**-2) / for_mixing
 
@@ -92,9 +91,9 @@ def whitening(errors: Errors, data: Packed) -> Whitening:
     """Σ⁻¹ in the form that Gram matrices need."""
     weights = _filter(errors, data)
     basis = _in_segments(apply_filter(weights, data.error_basis))
-    root = _cholesky(errors.precision + _curve_grams(basis, data))
+    root = cholesky(errors.precision + _curve_grams(basis, data))
     identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
-    inverse = lax.linalg.triangular_solve(root, identity, left_side=True, lower=True)
+    inverse = solve_lower(root, identity)
     smoother = jnp.einsum("sab,sbn->san", inverse[data.curve], basis)
     return Whitening(weights * _in_slots(lax.rsqrt(errors.spread), data), smoother)
 
@@ -107,7 +106,7 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
         segment_sum(log_noise.sum(axis=1), data.curve, distance.size)
         - 2 * data.filter_log_determinants[errors.serial]
         + 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
-        - 2 * jnp.log(jnp.diag(_cholesky(errors.precision))).sum()
+        - 2 * jnp.log(jnp.diag(cholesky(errors.precision))).sum()
     )
     return _log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
 
@@ -142,8 +141,8 @@ def _rescale(uniform: Array, scale: Array, errors: Errors, data: Packed) -> Erro
 def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
     both = apply_filter(_filter(errors, data), jnp.vstack([data.error_basis, residual]))
     grams = _curve_grams(_in_segments(both), data)
-    root = _cholesky(errors.precision + grams[:, :-1, :-1])
-    half = lax.linalg.triangular_solve(root, grams[:, :-1, -1:], left_side=True, lower=True)
+    root = cholesky(errors.precision + grams[:, :-1, :-1])
+    half = solve_lower(root, grams[:, :-1, -1:])
     return _Projection(root, half, jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0))
 
 
@@ -168,7 +167,3 @@ def _in_segments(columns: Array) -> Array:
 def _curve_grams(columns: Array, data: Packed) -> Array:
     grams = jnp.einsum("san,sbn->sab", columns, columns)
     return segment_sum(grams, data.curve, data.curve_rows.size)
-
-
-def _cholesky(matrix: Array) -> Array:
-    return lax.linalg.cholesky(matrix, symmetrize_input=False)

@@ -1,0 +1,59 @@
+"""Factorisations and solves of stacks of small matrices, as both kernels need them.
+
+Before version 0.12.2, JAX hands a large stack to its thread pool and blocks until that is done.
+Chains run on the same pool, so once every thread blocks they wait for ever. Here such a stack is
+cut into pieces that are too small to be handed on.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import ceil, prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+__all__ = ["cholesky", "eigh", "solve_lower", "solve_upper", "triangle"]
+
+HANDED_ON = 200_000  # operations: `kMinWorkPerTask` in jaxlib's lapack_kernels.cc
+
+
+def cholesky(matrices: Array) -> Array:
+    """The lower factor, from the lower triangle."""
+    factor = partial(lax.linalg.cholesky, symmetrize_input=False)
+    return _in_pieces(factor, matrices.shape[-1] ** 3 / 3, matrices)
+
+
+def solve_lower(root: Array, right: ArrayLike, *, transpose: bool = False) -> Array:
+    solve = partial(lax.linalg.triangular_solve, left_side=True, lower=True, transpose_a=transpose)
+    right = jnp.asarray(right)
+    return _in_pieces(solve, root.shape[-1] ** 2 * right.shape[-1], root, right)
+
+
+def solve_upper(root: Array, right: ArrayLike) -> Array:
+    """Solve with the transpose of a lower triangle."""
+    return solve_lower(root, right, transpose=True)
+
+
+def triangle(rows: Array) -> Array:
+    """R of the QR factorisation."""
+    work = 2 * rows.shape[-2] * rows.shape[-1] ** 2
+    return _in_pieces(partial(jnp.linalg.qr, mode="r"), work, rows)
+
+
+def eigh(matrices: Array) -> tuple[Array, Array]:
+    return _in_pieces(jnp.linalg.eigh, HANDED_ON, matrices)
+
+
+def _in_pieces(routine: Callable[..., Any], work: float, *stacks: Array) -> Any:
+    """`routine(*stacks)`, which takes `work` operations for each matrix."""
+    batch, most = stacks[0].shape[:-2], ceil(HANDED_ON / max(work, 1))
+    count = prod(batch)
+    if count <= most or jax.__version_info__ >= (0, 12, 2) or jax.default_backend() != "cpu":
+        return routine(*stacks)
+    size = next(size for size in range(most, 0, -1) if count % size == 0)
+    pieces = [x.reshape(-1, size, *x.shape[-2:]) for x in stacks]
+    results = lax.map(lambda piece: routine(*piece), pieces)
+    return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[2:]), results)

@@ -114,7 +114,9 @@ def _uniform(key: Array, shape: Shape) -> Array:
 
 
 def _box_muller(radius: Array, angle: Array) -> Array:
-    return jnp.sqrt(-2 * jnp.log(radius)) * jnp.cos(2 * jnp.pi * angle)
+    # The cosine comes from a tangent, since XLA would work out a cosine again at every use.
+    square = jnp.tan(jnp.pi * angle) ** 2
+    return jnp.sqrt(-2 * jnp.log(radius)) * (1 - square) / (1 + square)
 
 
 def _cut(flat: Array, shapes: tuple[Shape, ...]) -> list[Array]:

@@ -157,8 +157,8 @@ def rotate_pairs(key: Array, state: FactorState, decay: Array, prior: CuspPrior)
     parity, reach, turn, uniform = uniforms(key, (), *[state.gamma.shape] * 3)
     partner, leader = _pairs(parity, state.gamma.shape[1])
     index = np.arange(partner.size)
-    angle = ((2 * turn - 1) * reach**2 * np.pi / 2)[:, leader] * jnp.sign(partner - index)
-    cos, sin = jnp.cos(angle)[..., None], jnp.sin(angle)[..., None]
+    tangent = ((2 * turn - 1) * reach**2)[:, leader, None] * jnp.sign(partner - index)[:, None]
+    cos, sin = (1 - tangent**2) / (1 + tangent**2), 2 * tangent / (1 + tangent**2)
     loadings = cos * state.loadings + sin * state.loadings[:, partner]
     turned, rise = recombine(state, loadings, decay, prior)
     accept = (jnp.log(uniform) < rise + rise[:, partner])[:, leader]

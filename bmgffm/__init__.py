@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bmgffm.errors import DataError
 
 if TYPE_CHECKING:
+    from bmgffm.channels import fit_channels as fit_channels
     from bmgffm.compilation import cache_compiled_code as cache_compiled_code
     from bmgffm.factors import fit_factors as fit_factors
     from bmgffm.selection import pseudo_check as pseudo_check
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 # Where each public name lives. They load on first use, since JAX and ArviZ are slow to import.
 _HOMES = {
     "cache_compiled_code": "compilation",
+    "fit_channels": "channels",
     "fit_factors": "factors",
     "load": "storage",
     "pseudo_check": "selection",

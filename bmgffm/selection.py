@@ -16,7 +16,7 @@ from bmgffm.covariates.rows import read_training
 from bmgffm.covariates.surfaces import bulk
 from bmgffm.covariates.tensor import TensorBasis
 from bmgffm.errors import DataError, check_count, listing
-from bmgffm.inference.driver import Draws, Plan, _hide_bar, sample
+from bmgffm.inference.driver import Draws, Plan, hide_bar, sample
 from bmgffm.inference.penalized import PENALTIES
 from bmgffm.inference.penalized_search import best_trial, search
 from bmgffm.inference.selection import KERNEL, pack, start
@@ -187,7 +187,7 @@ def select_penalized(
         TensorBasis(*sizes, span, bounds, preparation.binary | bool(linear))
         for sizes in product([1] if linear else x_sizes, time_sizes)
     ]
-    with tqdm(bases, "Searching", leave=False, unit="basis", disable=_hide_bar(progress)) as bar:
+    with tqdm(bases, "Searching", leave=False, unit="basis", disable=hide_bar(progress)) as bar:
         trials = list(search(bar, z, times, y, penalty, whole_path))
 
     out = held_out_curves(curve, seed)

@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
+from threading import Event
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -18,9 +20,10 @@ from tqdm.std import tqdm
 from bmgffm.errors import check_count
 from bmgffm.inference.checkpoint import Checkpoint
 from bmgffm.inference.random import SPLITMIX
+from bmgffm.inference.threads import one_blas_thread
 from bmgffm.storage.atomic import FilePath
 
-__all__ = ["Draws", "Kernel", "Plan", "Run", "extend", "sample"]
+__all__ = ["HALT", "Draws", "Kernel", "Plan", "Run", "extend", "hide_bar", "sample"]
 
 Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
 
@@ -28,6 +31,9 @@ CHUNK_DRAWS = 100  # the most draws of one compiled call
 CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
 MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
 GROWTH = 1.5  # of an open-ended run, between checks
+
+# Only the main thread sees an interrupt. Setting this event passes it to a run in another thread.
+HALT: ContextVar[Event | None] = ContextVar("halt", default=None)
 
 # The preset stops XLA from recomputing shared terms in every loop that uses them. Older versions
 # can also use their simpler code generator, which compiles in half the time.
@@ -43,10 +49,12 @@ class Kernel(NamedTuple):
 
     `step(key, state, data, warmth)` returns the next state. `warmth` is the finished fraction of
     the warm-up, and at 1 the step must be exact. `record(state, data)` returns what to keep.
+    Records named in `ragged` are (block, row, entry), and rows that are always zero are cut off.
     """
 
     step: Callable[[Array, Any, Any, Array], Any]
     record: Callable[[Any, Any], dict[str, Array]]
+    ragged: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ class Run:
     stop: Literal["draws", "settled", "cap", "interrupt"] = "draws"
 
 
+@one_blas_thread()
 def sample(
     kernel: Kernel,
     data: Any,
@@ -137,6 +146,7 @@ def sample(
     return runner.run
 
 
+@one_blas_thread()
 def extend(kernel: Kernel, data: Any, run: Run, draws: int, *, progress: bool | None = None) -> Run:
     """Add `draws` draws to each chain: those that an unbroken run would have made."""
     check_count("draws", draws, 1)
@@ -162,7 +172,7 @@ class _Runner:
         self.pending: list[tuple[Run, Draws, NDArray[np.int64]]] = []
         self.chunk = 2  # sweeps; adapts to the time that they take
         self.threads = ThreadPoolExecutor(run.plan.chains)
-        self.bar = tqdm(desc="Sampling", unit="sweep", leave=False, disable=_hide_bar(progress))
+        self.bar = tqdm(desc="Sampling", unit="sweep", leave=False, disable=hide_bar(progress))
 
     def __enter__(self) -> "_Runner":
         return self
@@ -187,9 +197,12 @@ class _Runner:
                 thin *= 2
             keep = (run.kept > discard) & (run.kept % thin == 0)
             draws = {name: x[:, keep] for name, x in run.draws.items()}
+            draws |= {name: _trim(draws[name]) for name in self.kernel.ragged}
             self.run = run = replace(run, draws=draws, kept=run.kept[keep], thin=thin)
         self.bar.total = target
         while run.sweeps < target:
+            if (halt := HALT.get()) and halt.is_set():
+                raise KeyboardInterrupt
             began = time.perf_counter()
             last = min(target, run.sweeps + min(self.chunk, CHUNK_DRAWS * run.thin))
             states, records = zip(
@@ -199,6 +212,7 @@ class _Runner:
             kept = np.arange(run.sweeps // run.thin + 1, last // run.thin + 1) * run.thin
             rows = np.flatnonzero(kept > run.plan.warmup)
             draws = {name: np.stack([r[name][rows] for r in records]) for name in records[0]}
+            draws |= {name: _trim(draws[name]) for name in self.kernel.ragged}
             speed = (last - run.sweeps) / (time.perf_counter() - began)
             self.chunk = max(2, int(speed * CHUNK_SECONDS))
             run = replace(run, states=list(states), sweeps=last)
@@ -212,7 +226,7 @@ class _Runner:
         if self.pending:
             runs, parts, kept = zip(*self.pending, strict=True)
             parts = (self.run.draws, *parts) if self.run.draws else parts
-            draws = {name: np.concatenate([p[name] for p in parts], axis=1) for name in parts[0]}
+            draws = {name: _join([p[name] for p in parts]) for name in parts[0]}
             joined = replace(runs[-1], draws=draws, kept=np.concatenate([self.run.kept, *kept]))
             self.run, self.pending = joined, []
         return self.run
@@ -245,7 +259,20 @@ def _sweeps(
     return lax.fori_loop(first, last, sweep, (state, empty))
 
 
-def _hide_bar(progress: bool | None) -> bool | None:
+def _trim(draws: NDArray[Any]) -> NDArray[Any]:
+    used = np.flatnonzero(draws.any(axis=(0, 1, 2, 4)))
+    return draws[..., : used.max(initial=0) + 1, :].copy()
+
+
+def _join(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Join along the draws, filling what `_trim` cut with zeros."""
+    shape = np.max([x.shape for x in parts], axis=0)
+    lacks = [(shape - x.shape) * (np.arange(x.ndim) > 1) for x in parts]
+    padded = (np.pad(x, np.outer(lack, [0, 1])) for x, lack in zip(parts, lacks, strict=True))
+    return np.concatenate(list(padded), axis=1)
+
+
+def hide_bar(progress: bool | None) -> bool | None:
     """tqdm's `disable`, whose None shows the bar in terminals alone."""
     if progress is None:
         return False if "ipykernel" in sys.modules else None

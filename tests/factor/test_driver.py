@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from numpyro.infer import MCMC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bmgffm import DataError
 from bmgffm.inference import Kernel, Plan, driver, extend, sample
@@ -55,6 +56,29 @@ def test_an_open_run_stops_when_settled_or_at_its_cap():
     assert set(np.diff(capped.kept)) == {capped.thin}
     assert capped.kept.size <= driver.MOST_KEPT
     assert capped.kept[0] > capped.sweeps / 4
+
+
+def test_ragged_records_lose_only_their_zeros(monkeypatch):
+    def record(state, data):
+        return {"rows": (np.arange(9) == state["sweep"] // 50)[None, :, None] * 1.0}
+
+    monkeypatch.setattr(driver, "CHUNK_SECONDS", 0)
+    kernel, plan = Kernel(count, record, ragged=("rows",)), Plan(chains=1, warmup=0, draws=160)
+    rows = sample(kernel, np.array(1), start, plan, settled=bool).draws["rows"]
+    assert (rows[0, :, 0, :, 0] == np.eye(4)[np.arange(1, 161) // 50]).all()
+
+
+def test_blas_has_one_thread_only_while_chains_run():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def settled(draws):
+        run(draws=1)  # another run ends meanwhile
+        return threads() == {1}
+
+    with threadpool_limits(2, "blas"):
+        assert run(settled, most=500).stop == "settled"
+        assert threads() == {2}
 
 
 def test_an_interrupt_keeps_the_draws_so_far():

@@ -17,7 +17,7 @@ LAYERS = [
     {"postprocess"},
     {"results"},
     {"factors", "selection", "plots"},
-    {"reports"},
+    {"channels", "reports"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -71,4 +71,4 @@ def _glide(key: Array, state: FactorState, data: FactorData, warmth: Array) -> F
     return cusp.update_signs(signs_key, glide(glide_key, state, data, decay, warmth), decay)
 
 
-FACTOR_KERNEL = Kernel(factor_step, record)
+FACTOR_KERNEL = Kernel(factor_step, record, ragged=("loadings",))

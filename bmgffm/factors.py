@@ -64,7 +64,7 @@ def fit_factors(
         The same seed gives the same draws.
     draws, max_sweeps
         Draws a chain. Left out, sampling goes on until converged, or for `max_sweeps` a chain:
-        by default 100,000, and fewer for many groups or irregular curves.
+        by default from 250,000 for the smallest models down to 2,000 for the largest.
     progress
         Whether to show a bar. By default, in terminals and notebooks.
     checkpoint

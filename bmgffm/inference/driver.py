@@ -30,7 +30,7 @@ Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
 CHUNK_DRAWS = 100  # the most draws of one compiled call
 CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
 MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
-GROWTH = 1.5  # of an open-ended run, between checks
+GROWTH, LEAST_STEP = 0.2, 200  # an open-ended run grows by the larger, between checks
 
 # Only the main thread sees an interrupt. Setting this event passes it to a run in another thread.
 HALT: ContextVar[Event | None] = ContextVar("halt", default=None)
@@ -117,7 +117,7 @@ def sample(
         The seed and lengths.
     settled
         Without `plan.draws`, sampling goes on until this accepts the draws. As such a run grows,
-        its first quarter counts as warm-up.
+        its first eighth counts as warm-up.
     progress
         Whether to show a bar. By default, in terminals and notebooks.
     checkpoint
@@ -141,8 +141,8 @@ def sample(
                 if done or length >= plan.most:
                     runner.run = replace(run, stop="settled" if done else "cap")
                     break
-            target = plan.warmup + min(int(length * GROWTH) + 1, plan.most)
-            runner.advance(target, discard=max(plan.warmup, target // 4))
+            target = plan.warmup + min(length + max(int(length * GROWTH), LEAST_STEP), plan.most)
+            runner.advance(target, discard=max(plan.warmup, target // 8))
     return runner.run
 
 

@@ -49,13 +49,13 @@ def test_draws_follow_the_seed_and_the_chain_but_not_the_chunks(monkeypatch):
 
 def test_an_open_run_stops_when_settled_or_at_its_cap():
     settled = run(lambda draws: draws["sweep"].max() > 1000)
-    assert (settled.stop, settled.sweeps) == ("settled", 1202)
+    assert (settled.stop, settled.sweeps) == ("settled", 1100)
     capped = run(lambda draws: False, most=9000)
     assert (capped.stop, capped.sweeps) == ("cap", 9300)
     assert (capped.draws["sweep"] == capped.kept).all()
     assert set(np.diff(capped.kept)) == {capped.thin}
     assert capped.kept.size <= driver.MOST_KEPT
-    assert capped.kept[0] > capped.sweeps / 4
+    assert capped.kept[0] > capped.sweeps / 8
 
 
 def test_ragged_records_lose_only_their_zeros(monkeypatch):

@@ -19,7 +19,7 @@ Array = Any  # NumPy's on the host, and JAX's in compiled code
 
 MOST_POOLED = 4  # patterns in a group; with more, each curve is a cell
 MOST_GAPS, MOST_MISSING = 64, 0.15  # in one curve, and as a fraction of all points
-MOST_SWEEPS, LEAST_LIMIT = 100_000, 2000
+TYPICAL_LIMIT, LEAST_LIMIT, MOST_LIMIT = 100_000, 2000, 250_000  # sweeps
 LEAST_MEMBERS = 128  # so that small data sets have one shape, and share compiled code
 
 
@@ -48,10 +48,10 @@ def arrange(curves: Curves, space: Space) -> Cells:
 
 
 def sweep_limit(cells: Cells) -> int:
-    """The default cap on a chain's sweeps: `MOST_SWEEPS`, or fewer where a sweep is dear."""
+    """The default cap on a chain's sweeps: the dearer a sweep, the fewer."""
     groups, size = cells.design.shape[0], cells.design.shape[-1]
     work = 0.3 + groups * size**3 / 1e5 + cells.design.size / 1.5e4  # about 1 for typical EEG
-    return int(np.clip(round(MOST_SWEEPS / work, -3), LEAST_LIMIT, MOST_SWEEPS))
+    return int(np.clip(round(TYPICAL_LIMIT / work, -3), LEAST_LIMIT, MOST_LIMIT))
 
 
 def _few_gaps(curves: Curves) -> bool:

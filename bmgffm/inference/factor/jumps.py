@@ -23,8 +23,8 @@ from bmgffm.models.cusp import CuspPrior
 
 __all__ = ["Move", "jump", "plan_move", "update_configuration"]
 
-FITTED_CHANCE = 0.5  # that a sweep tries a move with a fitted proposal, which is dear
-EXCHANGE_CHANCE = 0.7  # that such a move is an exchange
+EXCHANGE_CHANCE = 0.4  # that a move with a fitted proposal is an exchange
+OWN_CHANCE = 0.75  # that any other is in the groups' own blocks, whose counts mix more slowly
 FAINT_BIRTH_CHANCE = 0.2  # a faint birth has little prior mass, so it need be tried only seldom
 
 
@@ -39,7 +39,7 @@ class Move(NamedTuple):
 def update_configuration(
     key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array, warmth: Array
 ) -> tuple[FactorState, Whitened]:
-    """Try a faint birth or death in every block, and sometimes a fitted move.
+    """Try a faint birth or death in every block, then a fitted move (two in warm-up).
 
     These integrate out m and z, so their updates must follow.
     """
@@ -51,16 +51,19 @@ def update_configuration(
         move = plan_move(plan_key, blocks, turn >= faint_moves, turn == 1, warmth)
         return jump(jump_key, *carry, data, decay, move)
 
-    fitted = jnp.where(warmth < 1, 2, uniforms(key, ())[0] < FITTED_CHANCE)
-    return lax.fori_loop(0, faint_moves + fitted, attempt, (state, white))
+    return lax.fori_loop(0, faint_moves + 1 + (warmth < 1), attempt, (state, white))
 
 
 def plan_move(key: Array, blocks: int, fitted: Array, own: Array, warmth: Array) -> Move:
     """A random move. Unless `fitted`, it is a birth or death in the shared or the `own` blocks."""
     kind, side, extent, which, coins, members = uniforms(key, *[()] * 4, (blocks,), (blocks,))
     index = np.arange(blocks)
-    exchange = fitted & (blocks > 1) & (kind < EXCHANGE_CHANCE * jnp.where(warmth < 1, 0.6, 1))
-    apart = (blocks > 1) & ~exchange & jnp.where(fitted, side < 0.5, own)
+    exchange = fitted & (blocks > 1) & (kind < EXCHANGE_CHANCE)
+    apart = (
+        (blocks > 1)
+        & ~exchange
+        & jnp.where(fitted, side < jnp.where(warmth < 1, 0.5, OWN_CHANCE), own)
+    )
     birth_chance = jnp.where(fitted, 0.5, FAINT_BIRTH_CHANCE)
     coins = jnp.where(coins < birth_chance, 1, -1)
     members = (members < 4 * extent - 0.6) | (index == 1 + jnp.floor(which * (blocks - 1)))

@@ -15,7 +15,7 @@ from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, nois
 
 __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
-GLIDE_CHANCE = 0.12
+GLIDE_CHANCE, SPARSE_GLIDE_CHANCE = 0.12, 0.03  # either way, about a sixth of the time
 
 
 def factor_step(
@@ -27,7 +27,8 @@ def factor_step(
     due = jax.random.uniform(next(keys)) < jnp.maximum(data.cells.refresh, (1 - warmth) / 20)
     due |= ~state.statistics.root.any()
     state = lax.cond(due, update_curves, lambda _, s, __: s, next(keys), state, data)
-    gliding = jax.random.uniform(next(keys)) < GLIDE_CHANCE * (warmth >= 0.5)
+    chance = GLIDE_CHANCE if data.cells.values.shape[2] > 1 else SPARSE_GLIDE_CHANCE
+    gliding = jax.random.uniform(next(keys)) < chance * (warmth >= 0.5)
     state = lax.cond(gliding, _glide, lambda _, s, *__: s, next(keys), state, data, warmth)
     state = hyper.update_overall_scale(next(keys), state, data)
 

@@ -7,7 +7,6 @@ includes drawing it as a PNG. Imports are not timed.
 """
 
 import sys
-import time
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,13 +15,8 @@ import numpy as np
 
 import bmgffm
 import bmgffm.reports.page
+from benchmarks.timing import timed
 from bmgffm.plots.canvas import off_screen
-
-
-def seconds(call, *arguments):
-    began = time.process_time()
-    call(*arguments)
-    return time.process_time() - began
 
 
 def draw(fit, name):
@@ -36,14 +30,14 @@ def measure(path, folder):
     names = [name for name in bmgffm.plots.__all__ if hasattr(fit, name)]
     if "plot_contrast" in names and len(fit.data.groups) == 1:
         names.remove("plot_contrast")
-    plots = {name: seconds(draw, bmgffm.load(path), name) for name in names}
+    plots = {name: timed(draw, bmgffm.load(path), name)[1] for name in names}
     print(f"{path}: {fit.verdict}")
     for name in sorted(plots, key=plots.get, reverse=True):
         print(f"  {name:<22}{plots[name]:6.2f} s")
     for name, file in {"report": folder / "report.html", "save": folder / "fit.nc"}.items():
-        spent = seconds(getattr(bmgffm.load(path), name), file)
+        spent = timed(getattr(bmgffm.load(path), name), file)[1]
         print(f"  {name:<22}{spent:6.2f} s {file.stat().st_size / 1e6:6.1f} MB")
-    print(f"  {'load':<22}{seconds(bmgffm.load, path):6.2f} s")
+    print(f"  {'load':<22}{timed(bmgffm.load, path)[1]:6.2f} s")
 
 
 if __name__ == "__main__":

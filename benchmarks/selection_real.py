@@ -9,7 +9,6 @@ FOLDER holds bike_saturdays.csv and calcium.csv. Run it on one core, as with `ta
 from __future__ import annotations
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -21,6 +20,7 @@ import pandas as pd
 
 import bmgffm
 from benchmarks.selection_peer import Grpreg, PeerSelection
+from benchmarks.timing import timed
 from bmgffm.covariates.pseudo import add_pseudo_covariates
 from bmgffm.selection import BASIS_SIZES
 
@@ -55,11 +55,6 @@ def findings(folder: Path, seed: int) -> None:
         print(bayesian(table), bmgffm.select_penalized(table, seed=seed), sep="\n")
         print("Five-fold, Bayesian:", five_fold(table, bayesian, seed))
         print("Five-fold, MCP:", five_fold(table, bmgffm.select_penalized, seed), flush=True)
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    began = time.process_time()
-    return call(*arguments, **options), time.process_time() - began
 
 
 def speed(folder: Path, seed: int, grpreg: Grpreg) -> None:

@@ -81,7 +81,7 @@ def grid(
 
     If `result` has not converged, the figure says so and why.
     """
-    reason = "" if result.converged else result.verdict.split("; ")[0].split(". ")[0]
+    reason = result._alarm
     if ax is not None:
         panels = np.ravel(np.array(ax, dtype=object))
         if panels.size < count:

@@ -10,7 +10,7 @@ from scipy.stats import binom
 from bmgffm.errors import DataError, listing
 from bmgffm.plots import canvas
 from bmgffm.plots.canvas import GREY, Panels, PanelsIn
-from bmgffm.postprocess.diagnostics import _names
+from bmgffm.postprocess.diagnostics import entry_names, slowest_entry
 from bmgffm.results.base import SampledResult
 
 __all__ = ["plot_pareto_k", "plot_rank", "plot_trace"]
@@ -83,13 +83,13 @@ def _quantities(result: SampledResult, names: Sequence[str] | None) -> dict[str,
     """The chosen rows of `diagnostics()`, as (chain, draw)."""
     entries: dict[str, np.ndarray] = {}
     slowest = []
-    for variable in result._monitored().values():
-        own = _names(variable)
+    for variable in result._quantities.values():
+        own = entry_names(variable)
         draws = variable.transpose(..., "chain", "draw").to_numpy()
         draws = draws.reshape(len(own), *draws.shape[-2:])
         entries.update(zip(own, draws, strict=True))
         if names is None and own:
-            slowest.append(result._diagnostics["ess_bulk"].loc[own].fillna(0).idxmin())
+            slowest.append(slowest_entry(variable))
     names = slowest if names is None else [names] if isinstance(names, str) else names
     if not names or any(name not in entries for name in names):
         raise DataError(f"names must be rows of diagnostics(), like {listing(entries, 3)}.")

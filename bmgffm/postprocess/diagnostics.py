@@ -9,7 +9,15 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
-__all__ = ["LEAST_ESS", "MOST_DISAGREEMENT", "MOST_RHAT", "diagnose", "problems"]
+__all__ = [
+    "LEAST_ESS",
+    "MOST_DISAGREEMENT",
+    "MOST_RHAT",
+    "diagnose",
+    "entry_names",
+    "problems",
+    "slowest_entry",
+]
 
 MOST_RHAT = 1.01
 LEAST_ESS = 400
@@ -30,7 +38,7 @@ def diagnose(quantities: xr.Dataset) -> pd.DataFrame:
             "ess_bulk": _ess(draws, method="bulk"),
             "ess_tail": _ess(draws, method="tail", prob=(0.05, 0.95)),
         }
-        tables.append(pd.DataFrame(columns, index=_names(variable)))
+        tables.append(pd.DataFrame(columns, index=entry_names(variable)))
     return pd.concat(tables)
 
 
@@ -50,17 +58,23 @@ def problems(quantities: xr.Dataset, *, counts: Collection[str] = ()) -> Iterato
         if name in counts:
             gap = _disagreement(draws)
             if gap.max() > MOST_DISAGREEMENT:
-                worst = _names(variable)[gap.argmax()]
+                worst = entry_names(variable)[gap.argmax()]
                 yield f"the chains disagree on {worst}, by {gap.max():.2f} in probability"
             continue
         ess = _ess(draws, method="bulk")
         if not ess.min() >= LEAST_ESS:
-            worst = _names(variable)[ess.argmin()]
+            worst = entry_names(variable)[ess.argmin()]
             yield f"the bulk ESS of {worst} is {ess.min():.0f}, under {LEAST_ESS}"
         rhat = _rhat(draws)
         if not rhat.max() <= MOST_RHAT:
-            worst = _names(variable)[rhat.argmax()]
+            worst = entry_names(variable)[rhat.argmax()]
             yield f"R-hat of {worst} is {rhat.max():.3f}, over {MOST_RHAT}"
+
+
+def slowest_entry(variable: xr.DataArray) -> str:
+    """The name of the entry whose mean has the least ESS."""
+    ess = _ess(_entries(variable), method="mean")
+    return entry_names(variable)[np.nan_to_num(ess).argmin()]
 
 
 def _entries(variable: xr.DataArray) -> NDArray[np.float64]:
@@ -73,7 +87,8 @@ def _entries(variable: xr.DataArray) -> NDArray[np.float64]:
     return draws.reshape(int(np.prod(draws.shape[:-2])), chains, length)
 
 
-def _names(variable: xr.DataArray) -> list[str]:
+def entry_names(variable: xr.DataArray) -> list[str]:
+    """Names like `group_mean[boy, 12]`, which are the rows of `diagnose`."""
     axes = [
         [f"{x:.6g}" if isinstance(x, float) else str(x) for x in variable[dim].to_index()]
         for dim in variable.dims

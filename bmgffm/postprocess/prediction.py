@@ -133,6 +133,8 @@ def replicate(rng: np.random.Generator, draws: FactorDraws, curves: Curves, desi
             )
         noise_sd = size * np.sqrt(draw.noise[0, curves.group_index])
         values[:] = noise_sd[owner] * rng.standard_normal(owner.size)
-        for function, coefficient in zip(design.T, coefficients.T, strict=True):
-            values += function[curves.time_index] * coefficient[owner]
+        if len(coefficients) * len(design) < 20 * owner.size:  # a nearly common grid
+            values += (coefficients @ design.T)[owner, curves.time_index]
+        else:
+            values += np.vecdot(coefficients[owner], design[curves.time_index])
     return result

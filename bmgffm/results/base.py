@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from bmgffm.postprocess.diagnostics import diagnose, problems
 from bmgffm.results.plotting import ChainPlots
 from bmgffm.storage.atomic import FilePath
 
-__all__ = ["MOST_LIKELIHOODS", "Result", "SampledResult"]
+__all__ = ["Result", "SampledResult"]
 
 LEAST_LOO_DRAWS = 50  # of all chains; with fewer, no tail is left to fit
 MOST_LIKELIHOODS = 20_000_000  # curves times draws; with more, `idata` leaves them out
@@ -45,7 +46,7 @@ class Result(ABC):
 
     @abstractmethod
     def _groups(self) -> dict[str, xr.Dataset]:
-        """ArviZ's groups by name: `posterior`, `log_likelihood` and so on."""
+        """ArviZ's groups by name: `posterior`, `observed_data` and so on."""
 
     def save(self, path: FilePath) -> Path:
         """Write one netCDF file, which `bmgffm.load` turns back into this result.
@@ -72,6 +73,11 @@ class Result(ABC):
 
         return display(self)
 
+    @property
+    def _alarm(self) -> str:
+        """What a figure says if the fitting has not converged."""
+        return "" if self.converged else self.verdict.split(". ")[0]
+
     @cached_property
     def _kept_groups(self) -> dict[str, xr.Dataset]:
         return self._groups()
@@ -87,25 +93,26 @@ class SampledResult(Result, ChainPlots):
     def _monitored(self) -> xr.Dataset:
         """The identified quantities that decide convergence, each (chain, draw, ...)."""
 
+    @abstractmethod
+    def _log_likelihood(self, most_curves: int) -> dict[str, xr.Dataset]:
+        """ArviZ's group of that name, or nothing if there are more curves than `most_curves`."""
+
     @cached_property
     def problems(self) -> list[str]:
         """Why the fit has not converged; empty if it has."""
-        if self.run.stop == "settled":
-            return []
-        return list(problems(self._monitored(), counts=self._COUNTS))
+        return list(self._problems()) if self._first_problem else []
 
     @property
     def converged(self) -> bool:
         """Whether R-hat ≤ 1.01 and bulk ESS ≥ 400, and the chains agree on the counts."""
-        return not self.problems
+        return not self._first_problem
 
     @property
     def verdict(self) -> str:
         """The convergence verdict in words, with the reasons and remedy if it is bad."""
-        size = f"{self.run.plan.chains} chains of {self.run.sweeps:,} sweeps"
         if self.converged:
-            return f"Converged ({size})."
-        return f"NOT CONVERGED ({size}): {'; '.join(self.problems[:3])}. {_STOPS[self.run.stop]}"
+            return f"Converged ({self._size})."
+        return f"{'; '.join([self._alarm, *self.problems[1:3]])}. {_STOPS[self.run.stop]}"
 
     def diagnostics(self) -> pd.DataFrame:
         """`r_hat`, `ess_bulk` and `ess_tail` of the identified quantities, one row each."""
@@ -127,20 +134,49 @@ class SampledResult(Result, ChainPlots):
         tree = xr.DataTree.from_dict(self._kept_groups)
         return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
+    @property
+    def _alarm(self) -> str:
+        return self._first_problem and f"NOT CONVERGED ({self._size}): {self._first_problem}"
+
+    @property
+    def _size(self) -> str:
+        chains = self.run.plan.chains
+        return f"{chains} chain{'s' * (chains > 1)} of {self.run.sweeps:,} sweeps"
+
+    @cached_property
+    def _first_problem(self) -> str:
+        return "" if self.run.stop == "settled" else next(self._problems(), "")
+
+    def _problems(self) -> Iterator[str]:
+        return problems(self._quantities, counts=self._COUNTS)
+
+    @cached_property
+    def _quantities(self) -> xr.Dataset:
+        return self._monitored()
+
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
-        return diagnose(self._monitored())
+        return diagnose(self._quantities)
+
+    @cached_property
+    def _likelihoods(self) -> dict[str, xr.Dataset]:
+        """The group `log_likelihood`, unless it would be too large."""
+        return self._log_likelihood(MOST_LIKELIHOODS // (self.run.plan.chains * self.run.kept.size))
+
+    @cached_property
+    def _kept_groups(self) -> dict[str, xr.Dataset]:
+        return self._groups() | self._likelihoods
 
     @cached_property
     def _loo(self) -> ELPDData:
         draws = self.run.plan.chains * self.run.kept.size
         if draws < LEAST_LOO_DRAWS:
             raise DataError(f"LOO needs {LEAST_LOO_DRAWS} draws, not {draws}. Sample further.")
-        if "log_likelihood" not in self._kept_groups:
+        if not self._likelihoods:
             raise DataError(
                 f"LOO is left out when curves times draws exceed {MOST_LIKELIHOODS:,}. With so "
                 "many curves, compare fits on held-out ones."
             )
-        groups = {**self._kept_groups, "posterior": self._monitored()}  # it sets the efficiency
+        groups = {**self._likelihoods, "posterior": self._quantities}  # it sets the efficiency
         with warnings.catch_warnings(action="ignore"):
             return loo(xr.DataTree.from_dict(groups), pointwise=True)

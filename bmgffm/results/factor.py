@@ -21,7 +21,7 @@ from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.bands import band, normal_band, simultaneous_band
 from bmgffm.postprocess.prediction import Conditioner
 from bmgffm.results import factor_structure, factor_summary
-from bmgffm.results.base import MOST_LIKELIHOODS, SampledResult
+from bmgffm.results.base import SampledResult
 from bmgffm.results.factor_posterior import COUNTS, FactorPosterior
 from bmgffm.results.plotting import FactorPlots
 
@@ -106,6 +106,8 @@ class FactorFit(SampledResult, FactorPlots):
         `eigenvalue` and a `share` of its groups' variance, with `_lower` and `_upper` limits. Those
         under `min_share` are left out. With `modal`, only the likeliest configuration counts.
         """
+        if (times is None, prob, min_share, modal) == (True, 0.95, 0.01, False):
+            return self._components.copy(deep=True)
         grid = self._posterior.grid(times)
         return factor_structure.components(self._posterior, grid, prob, min_share, modal)
 
@@ -249,15 +251,17 @@ class FactorFit(SampledResult, FactorPlots):
 
     def _groups(self) -> dict[str, xr.Dataset]:
         affordable = REPLICATED_POINTS // (self.data.values.size * self.run.plan.chains)
-        groups = {
+        return {
             "posterior": self._posterior.posterior_group(),
             **self._posterior.predictive_groups(
                 int(np.clip(affordable, 1, 25)), self.run.plan.seed
             ),
         }
-        if len(self.data.ids) * len(self._posterior.draws) <= MOST_LIKELIHOODS:
-            groups["log_likelihood"] = self._posterior.log_likelihood_group()
-        return groups
+
+    def _log_likelihood(self, most_curves: int) -> dict[str, xr.Dataset]:
+        if len(self.data.ids) > most_curves:
+            return {}
+        return {"log_likelihood": self._posterior.log_likelihood_group()}
 
     @cached_property
     def _posterior(self) -> FactorPosterior:
@@ -266,6 +270,10 @@ class FactorFit(SampledResult, FactorPlots):
     @cached_property
     def _conditioner(self) -> Conditioner:
         return Conditioner(self._posterior.draws.thin(CURVE_DRAWS))
+
+    @cached_property
+    def _components(self) -> xr.Dataset:
+        return self.components(self.times)
 
     @cached_property
     def _aligned(self) -> tuple[Any, list[Array]]:

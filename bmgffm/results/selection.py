@@ -21,7 +21,7 @@ from bmgffm.postprocess import selection as summaries
 from bmgffm.postprocess import selection_prediction as prediction
 from bmgffm.postprocess.adjustment import Adjustment, learn_adjustment
 from bmgffm.postprocess.bands import band
-from bmgffm.results.base import MOST_LIKELIHOODS, SampledResult
+from bmgffm.results.base import SampledResult
 from bmgffm.results.concurrent import ConcurrentResult
 from bmgffm.results.plotting import SelectionPlots
 from bmgffm.tables import Table
@@ -229,7 +229,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     def _groups(self) -> dict[str, xr.Dataset]:
         draws, rows, design = self.run.draws, self.rows, self.design
         noise = draws["noise"][..., : design.bin_starts.size + 1]
-        posterior = self._monitored().assign(
+        posterior = self._quantities.assign(
             mean_curve=self._mean_curve(),
             noise_scale=(("chain", "draw", "noise_bin"), design.unit * np.sqrt(noise)),
             serial_share=(("chain", "draw"), SHARE[draws["serial"]]),
@@ -240,12 +240,13 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             {"response": ("row", rows.response[at])},
             coords={"id": ("row", rows.ids[rows.curve[at]]), "time": ("row", rows.time[at])},
         )
-        groups = {"posterior": posterior, "observed_data": observed}
-        ids = rows.ids[np.unique(rows.curve[at])]
-        if ids.size * draws["dof"].size <= MOST_LIKELIHOODS:
-            values = prediction.log_likelihood(draws, design, pack(self._data, design.prior()))
-            groups["log_likelihood"] = xr.Dataset(
-                {"response": (("chain", "draw", "curve"), values)},
-                coords={"chain": posterior["chain"], "draw": posterior["draw"], "curve": ids},
-            )
-        return groups
+        return {"posterior": posterior, "observed_data": observed}
+
+    def _log_likelihood(self, most_curves: int) -> dict[str, xr.Dataset]:
+        rows, design = self.rows, self.design
+        ids = rows.ids[np.unique(rows.curve[rows.answered])]
+        if ids.size > most_curves:
+            return {}
+        values = prediction.log_likelihood(self.run.draws, design, pack(self._data, design.prior()))
+        coords = {"chain": range(values.shape[0]), "draw": range(values.shape[1]), "curve": ids}
+        return {"log_likelihood": xr.Dataset({"response": (list(coords), values)}, coords)}

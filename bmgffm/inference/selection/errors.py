@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ops import segment_sum
-from jax.scipy.special import gammaln
+from jax.scipy.special import gammaln, logsumexp
 
 from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
-from bmgffm.inference.random import chi_square, choose, normals, uniforms
+from bmgffm.inference.random import chi_square, choose, lattice_step, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
 from bmgffm.models.serial import apply_filter
 
@@ -45,12 +45,17 @@ class _Projection(NamedTuple):
 
 
 def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> Errors:
-    """Draw ν and c with the scores integrated out, the scores, then D, Ψ and a; then rescale."""
+    """Draw the overall scale, ν, c and the scores, each with the later ones integrated out.
+
+    Then draw D, Ψ and a.
+    """
     normal_key, uniform_key, chi_key = jax.random.split(key, 3)
     real, functions = data.curve_rows > 0, errors.mixing.size
     score_noise, lower = normals(normal_key, (real.size, functions, 1), (functions, functions))
-    dof_uniform, serial_uniform, accept_uniform = uniforms(uniform_key, (), (), ())
+    dof_uniform, serial_uniform, scale_uniform = uniforms(uniform_key, (), (), (2,))
     root, half, distance = _project(errors, residual, data)
+    scale = _draw_scale(scale_uniform, distance, errors, data)
+    root, half, distance = root / jnp.sqrt(scale), half / jnp.sqrt(scale), distance / scale
 
     fit = _log_student(distance, data.dofs[:, None], data.curve_rows).sum(axis=1)
     dof = data.dofs[choose(dof_uniform, fit)]
@@ -59,10 +64,9 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
         2 * data.noise_shape + data.bin_rows,
         functions + 1.0 + real.sum() - jnp.arange(functions),
         jnp.full(functions, functions + 2.0),
-        dof * real.sum(keepdims=True),
     ]
     ends = [sum(x.size for x in dofs[:k]) for k in range(1, len(dofs))]
-    for_spread, for_noise, for_precision, for_mixing, for_scale = jnp.split(
+    for_spread, for_noise, for_precision, for_mixing = jnp.split(
         chi_square(chi_key, jnp.concatenate(dofs)), ends
     )
     spread = jnp.where(real, (dof + distance) / for_spread, 1.0)
@@ -75,16 +79,12 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
     serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
-    scatter = jnp.diag(4 / errors.mixing) + scores.T @ (scores / spread[:, None])
+    scatter = jnp.diag(4 * scale / errors.mixing) + scores.T @ (scores / spread[:, None])
     bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
     factor = solve_upper(cholesky(scatter), bartlett)
     precision = factor @ factor.T
     mixing = 2 * (2 * jnp.diag(precision) + data.error_scale**-2) / for_mixing
-
-    scale = for_scale[0] / (dof * jnp.sum(real / spread))
-    return _rescale(
-        accept_uniform, scale, Errors(precision, mixing, noise, serial, dof, spread), data
-    )
+    return Errors(precision, mixing, noise, serial, dof, spread)
 
 
 def whitening(errors: Errors, data: Packed) -> Whitening:
@@ -120,22 +120,18 @@ def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple
     return serial, squares[serial] / chi
 
 
-def _rescale(uniform: Array, scale: Array, errors: Errors, data: Packed) -> Errors:
-    """Move a common factor from c into Ψ and D. The likelihood cannot tell, so Gibbs is slow here.
+def _draw_scale(uniform: Array, distance: Array, errors: Errors, data: Packed) -> Array:
+    """A common factor for Ψ, D and 1/a, with ν and c integrated out. Given those, it hardly moves."""
 
-    `scale` is drawn from what the prior of c says of the factor; the other priors accept or refuse.
-    """
-    noise = -data.noise_shape * jnp.log(scale) - data.noise_rate / errors.noise * (1 / scale - 1)
-    mixing = jnp.log(scale) / 2 - (scale - 1) / (errors.mixing * data.error_scale**2)
-    scale = jnp.where(jnp.log(uniform) < noise.sum() + mixing.sum(), scale, 1.0)
-    return Errors(
-        errors.precision / scale,
-        errors.mixing / scale,
-        errors.noise * scale,
-        errors.serial,
-        errors.dof,
-        errors.spread / scale,
-    )
+    def log_density(log_scale: Array) -> Array:
+        scale = jnp.exp(log_scale)[:, None]
+        fits = _log_student(distance / scale[..., None], data.dofs[:, None], data.curve_rows)
+        noise = -data.noise_shape * jnp.log(scale) - data.noise_rate / (errors.noise * scale)
+        mixing = jnp.log(scale) / 2 - scale / (errors.mixing * data.error_scale**2)
+        fit = logsumexp(fits.sum(-1), axis=1) - data.curve_rows.sum() * log_scale / 2
+        return fit + noise.sum(-1) + mixing.sum(-1)
+
+    return jnp.exp(lattice_step(uniform, log_density, 0.5 / jnp.sqrt(jnp.sum(data.curve_rows > 0))))
 
 
 def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:

@@ -30,7 +30,7 @@ Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
 CHUNK_DRAWS = 100  # the most draws of one compiled call
 CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
 MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
-GROWTH, LEAST_STEP = 0.2, 200  # an open-ended run grows by the larger, between checks
+GROWTH = 0.2  # of an open-ended run between checks, or half its least length if that is more
 
 # Only the main thread sees an interrupt. Setting this event passes it to a run in another thread.
 HALT: ContextVar[Event | None] = ContextVar("halt", default=None)
@@ -141,7 +141,9 @@ def sample(
                 if done or length >= plan.most:
                     runner.run = replace(run, stop="settled" if done else "cap")
                     break
-            target = plan.warmup + min(length + max(int(length * GROWTH), LEAST_STEP), plan.most)
+            target = plan.warmup + min(
+                length + max(int(length * GROWTH), plan.least // 2, 1), plan.most
+            )
             runner.advance(target, discard=max(plan.warmup, target // 8))
     return runner.run
 

@@ -7,6 +7,7 @@ from matplotlib.ticker import LogLocator
 from bmgffm.errors import check_count
 from bmgffm.plots import canvas
 from bmgffm.plots.canvas import GREY
+from bmgffm.postprocess.selection import ENOUGH
 from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.selection import Selection
 
@@ -27,7 +28,7 @@ def plot_inclusion(selection: Selection, *, most: int = 25, ax: Axes | None = No
         "linear": ax.barh(rows, linear, left=nonlinear, color=canvas.colour(4)),
         "range over chains": ax.hlines(rows, table["chain_min"], table["chain_max"], color="black"),
     }
-    ax.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
+    ax.axvline(ENOUGH, color=GREY, linewidth=0.8, linestyle="--")
     ax.set_yticks(rows, [canvas.literal(name, 40) for name in table.index])
     part = f" ({most} likeliest of {len(whole)})" if len(whole) > most else ""
     ax.set(xlim=(0, 1), ylim=(len(table) - 0.4, -0.6), xlabel=f"probability of inclusion{part}")

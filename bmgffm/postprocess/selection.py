@@ -16,10 +16,11 @@ from bmgffm.models.concurrent_design import Design
 
 __all__ = [
     "COUNTS",
+    "ENOUGH",
     "at_false_discovery_rate",
+    "clearly_in",
     "indicators",
     "likeliest_models",
-    "median_model",
     "monitored",
     "near_duplicates",
     "pooled",
@@ -29,7 +30,8 @@ Array = NDArray[np.float64]
 
 COUNTS = ("n_included", "included", "nonlinear")  # the monitored quantities that are discrete
 NEAR_DUPLICATE = 0.8  # the least correlation
-CLEARLY = 0.9  # the probability that two near-duplicates need together, for both to be selected
+ENOUGH = 0.75  # the probability that selection takes: odds of three to one
+TOGETHER = 0.9  # the probability that two near-duplicates need together, for both to be selected
 PROBES = 6  # rows whose fitted values are monitored
 
 
@@ -117,21 +119,21 @@ def near_duplicates(
     return table.sort_values("either", ascending=False, kind="stable", ignore_index=True)
 
 
-def median_model(included: NDArray[np.int8], correlation: Array) -> NDArray[np.bool_]:
-    """The covariates that are more likely in than out, with near-duplicates judged together.
+def clearly_in(included: NDArray[np.int8], correlation: Array) -> NDArray[np.bool_]:
+    """The covariates whose probability is over `ENOUGH`, with near-duplicates judged together.
 
-    Near-duplicates can split their probability so that none has half: if one of them is more likely
-    in than not, the likeliest stands for them all. And a second noisy copy of a true covariate
-    always helps a little, so another joins it only if the two are clearly in together.
+    Near-duplicates can split their probability so that none has enough: if the chance that one of
+    them is in suffices, the likeliest stands for them all. And a second noisy copy of a true
+    covariate always helps a little, so another joins it only if the two are clearly in together.
     """
     probability, chosen = included.mean(axis=0), np.full(included.shape[1], False)
     for j in np.argsort(-probability, kind="stable"):
         alike = np.abs(correlation[j]) >= NEAR_DUPLICATE
         alike[j] = True
         if (rivals := alike & chosen).any():
-            chosen[j] = np.mean(included[:, j] & included[:, rivals].any(axis=1)) > CLEARLY
+            chosen[j] = np.mean(included[:, j] & included[:, rivals].any(axis=1)) > TOGETHER
         elif probability[j] > 0.5 or probability[j] == probability[alike].max():
-            chosen[j] = included[:, alike].any(axis=1).mean() > 0.5
+            chosen[j] = included[:, alike].any(axis=1).mean() > ENOUGH
     return chosen
 
 

@@ -60,12 +60,12 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
 
     @property
     def selected(self) -> list[str]:
-        """The covariates that are more likely in than out.
+        """The covariates with a probability over 0.75.
 
         Of near-duplicates that share more than half between them, the likeliest is selected; a
         second one only if both are in with probability 0.9.
         """
-        return self._names(summaries.median_model(self._included, self._correlation))
+        return self._names(summaries.clearly_in(self._included, self._correlation))
 
     def select(self, fdr: float = 0.05) -> list[str]:
         """The longest list of covariates in which the expected share of false ones is `fdr`."""

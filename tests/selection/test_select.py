@@ -6,7 +6,7 @@ import pytest
 
 import bmgffm
 from bmgffm.covariates.pseudo import add_pseudo_covariates
-from bmgffm.postprocess.selection import at_false_discovery_rate, median_model, near_duplicates
+from bmgffm.postprocess.selection import at_false_discovery_rate, clearly_in, near_duplicates
 from tests.selection.problems import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:bmgffm", "error::RuntimeWarning")
@@ -103,12 +103,17 @@ def test_the_smallest_table_fits():
 def test_near_duplicates_are_judged_together():
     correlation = np.array([[1, 0.95, 0], [0.95, 1, 0], [0, 0, 1]])
     split = np.repeat([[1, 0, 0], [0, 1, 1], [0, 0, 0]], [45, 40, 15], axis=0)
-    assert median_model(split, correlation).tolist() == [True, False, False]
+    assert clearly_in(split, correlation).tolist() == [True, False, False]
     pairs = near_duplicates(split, correlation, ["a", "b", "c"], 0.8)
     assert pairs.values.tolist() == [["a", "b", 0.95, pytest.approx(0.85), 0]]
     for both, second in [(70, False), (95, True)]:
         shared = np.repeat([[1, 1, 0], [1, 0, 0]], [both, 100 - both], axis=0)
-        assert median_model(shared, correlation).tolist() == [True, second, False]
+        assert clearly_in(shared, correlation).tolist() == [True, second, False]
+
+
+def test_selection_takes_odds_of_three_to_one():
+    included = (np.arange(100)[:, None] < [70, 80]).astype(np.int8)
+    assert clearly_in(included, np.eye(2)).tolist() == [False, True]
 
 
 def test_selection_at_a_false_discovery_rate():

@@ -13,7 +13,7 @@ from jax.ops import segment_sum
 from jax.scipy.special import gammaln, logsumexp
 
 from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
-from bmgffm.inference.random import chi_square, choose, lattice_step, normals, uniforms
+from bmgffm.inference.random import chi_square, choose, gaussian, lattice_step, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
 from bmgffm.models.serial import apply_filter
 
@@ -42,6 +42,7 @@ class _Projection(NamedTuple):
     root: Array  # (curve, function, function): L
     half: Array  # (curve, function, 1): L⁻¹Φ'D⁻¹e
     distance: Array  # (curve,) e'(ΦΨΦ' + D)⁻¹e
+    grams: Array  # (curve, function + 1, function + 1): (Φ, e)'D⁻¹(Φ, e)
 
 
 def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> Errors:
@@ -51,9 +52,10 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     """
     normal_key, uniform_key, chi_key = jax.random.split(key, 3)
     real, functions = data.curve_rows > 0, errors.mixing.size
-    score_noise, lower = normals(normal_key, (real.size, functions, 1), (functions, functions))
+    shapes = (real.size, functions, 1), (functions, functions), (functions,)
+    score_noise, lower, stretch_noise = normals(normal_key, *shapes)
     dof_uniform, serial_uniform, scale_uniform = uniforms(uniform_key, (), (), (2,))
-    root, half, distance = _project(errors, residual, data)
+    root, half, distance, grams = _project(errors, residual, data)
     scale = _draw_scale(scale_uniform, distance, errors, data)
     root, half, distance = root / jnp.sqrt(scale), half / jnp.sqrt(scale), distance / scale
 
@@ -74,12 +76,15 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     noisy = half + jnp.sqrt(spread)[:, None, None] * score_noise
     scores = solve_upper(root, noisy)
     scores = scores[..., 0] * real[:, None]
+    mixing, weighted = errors.mixing / scale, grams / (scale * spread[:, None, None])
+    stretch = _draw_stretch(stretch_noise, scores, weighted, mixing, data)
+    scores, mixing = scores * stretch, mixing / stretch**2
 
     rough = residual - jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
     rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
     serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
-    scatter = jnp.diag(4 * scale / errors.mixing) + scores.T @ (scores / spread[:, None])
+    scatter = jnp.diag(4 / mixing) + scores.T @ (scores / spread[:, None])
     bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
     factor = solve_upper(cholesky(scatter), bartlett)
     precision = factor @ factor.T
@@ -100,7 +105,7 @@ def whitening(errors: Errors, data: Packed) -> Whitening:
 
 def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array:
     """The log density of each curve, with its scores and c integrated out: a multivariate t."""
-    root, _, distance = _project(errors, residual, data)
+    root, _, distance, _ = _project(errors, residual, data)
     log_noise = jnp.append(jnp.log(errors.noise), 0.0)[data.noise_bin].reshape(-1, SEGMENT)
     log_determinant = (
         segment_sum(log_noise.sum(axis=1), data.curve, distance.size)
@@ -134,12 +139,23 @@ def _draw_scale(uniform: Array, distance: Array, errors: Errors, data: Packed) -
     return jnp.exp(lattice_step(uniform, log_density, 0.5 / jnp.sqrt(jnp.sum(data.curve_rows > 0))))
 
 
+def _draw_stretch(noise: Array, scores: Array, grams: Array, mixing: Array, data: Packed) -> Array:
+    """A factor for each function's scores and its 1/√a, which has a half-normal prior.
+
+    Small scores and a small Ψ hold each other in place; this moves them together.
+    """
+    precision = jnp.sum(scores[:, :, None] * grams[:, :-1, :-1] * scores[:, None, :], axis=0)
+    precision += jnp.diag(2 / (mixing * data.error_scale**2))
+    return gaussian(noise, precision, jnp.sum(scores * grams[:, :-1, -1], axis=0))
+
+
 def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
     both = apply_filter(_filter(errors, data), jnp.vstack([data.error_basis, residual]))
     grams = _curve_grams(_in_segments(both), data)
     root = cholesky(errors.precision + grams[:, :-1, :-1])
     half = solve_lower(root, grams[:, :-1, -1:])
-    return _Projection(root, half, jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0))
+    distance = jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0)
+    return _Projection(root, half, distance, grams)
 
 
 def _log_student(distance: Array, dof: Array, rows: Array) -> Array:

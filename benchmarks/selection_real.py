@@ -83,11 +83,12 @@ def main() -> None:
     parser.add_argument("what", choices=["findings", "speed"])
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--rscript", default="Rscript")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps grpreg's answers and times")
     options = parser.parse_args()
     if options.what == "findings":
         findings(options.folder, options.seed)
     else:
-        speed(options.folder, options.seed, Grpreg(options.rscript))
+        speed(options.folder, options.seed, Grpreg(options.rscript, options.cache))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from bmgffm.tables import Table
 
 __all__ = ["pseudo_check", "select_covariates", "select_penalized"]
 
-LEAST_SWEEPS = 200  # of a chain, when `draws` is left out
+LEAST_SWEEPS, STEP = 200, 40  # of a chain, when `draws` is left out
 BASIS_SIZES = (4, 5, 6, 7, 8, 9, 10)
 LARGEST_BASIS = 20
 KEPT_VARIANCE = 0.99  # of a covariate, by the published selector's principal components
@@ -51,7 +51,7 @@ def select_covariates(
     seed: int = 0,
     chains: int = 4,
     draws: int | None = None,
-    warmup: int = 50,
+    warmup: int = 40,
     max_sweeps: int = 10_000,
     progress: bool | None = None,
     checkpoint: FilePath | None = None,
@@ -97,7 +97,7 @@ def select_covariates(
     True
     """
     _check_choice("errors", errors, ("correlated", "independent"))
-    plan = Plan(seed, chains, warmup, draws, LEAST_SWEEPS, max_sweeps)
+    plan = Plan(seed, chains, warmup, draws, LEAST_SWEEPS, max_sweeps, STEP)
     columns, rows, notes = read_training(data, id, time, response, covariates)
     preparation, more_notes = prepare(rows, columns, denoise)
     design = learn_design(rows, preparation, linear=linear, correlated=errors == "correlated")

@@ -30,7 +30,7 @@ Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
 CHUNK_DRAWS = 100  # the most draws of one compiled call
 CHUNK_SECONDS = 0.4  # how long an interrupt or the progress bar may wait
 MOST_KEPT = 1000  # draws a chain; a longer open-ended run is thinned
-GROWTH = 0.2  # of an open-ended run between checks, or half its least length if that is more
+GROWTH = 0.2  # of an open-ended run, between checks
 
 # Only the main thread sees an interrupt. Setting this event passes it to a run in another thread.
 HALT: ContextVar[Event | None] = ContextVar("halt", default=None)
@@ -59,7 +59,10 @@ class Kernel(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """How long to sample. Without `draws`, from `least` sweeps a chain up to `most`."""
+    """How long to sample.
+
+    Without `draws`, from `least` sweeps a chain up to `most`, and at least `step` between checks.
+    """
 
     seed: int = 0
     chains: int = 4
@@ -67,11 +70,13 @@ class Plan:
     draws: int | None = None
     least: int = 400
     most: int = 20_000
+    step: int = 200
 
     def __post_init__(self) -> None:
         check_count("seed", self.seed, 0)
         check_count("chains", self.chains, 1, 256)
         check_count("max_sweeps", self.most, 1)
+        check_count("step", self.step, 1)
         check_count("warmup", self.warmup, 0)
         if self.draws is not None:
             check_count("draws", self.draws, 1)
@@ -141,9 +146,7 @@ def sample(
                 if done or length >= plan.most:
                     runner.run = replace(run, stop="settled" if done else "cap")
                     break
-            target = plan.warmup + min(
-                length + max(int(length * GROWTH), plan.least // 2, 1), plan.most
-            )
+            target = plan.warmup + min(length + max(int(length * GROWTH), plan.step), plan.most)
             runner.advance(target, discard=max(plan.warmup, target // 8))
     return runner.run
 

@@ -126,7 +126,7 @@ def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple
 
 
 def _draw_scale(uniform: Array, distance: Array, errors: Errors, data: Packed) -> Array:
-    """A common factor for Ψ, D and 1/a, with ν and c integrated out. Given those, it hardly moves."""
+    """A common factor for Ψ, D and 1/a, with ν and c integrated out, or it would hardly move."""
 
     def log_density(log_scale: Array) -> Array:
         scale = jnp.exp(log_scale)[:, None]

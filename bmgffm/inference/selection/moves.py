@@ -58,7 +58,7 @@ def update_singles(
     blocks = np.arange(effects.included.size)
     uniform_key, normal_key = jax.random.split(key)
     order, lottery, draws = uniforms(uniform_key, blocks.shape, blocks.shape, (blocks.size, 3))
-    least_attention = jnp.maximum(1 / data.covariates, LEAST_ATTENTION)
+    least_attention = jnp.maximum(0.5 / data.covariates, LEAST_ATTENTION)
 
     def visit(j: Array, carry: tuple[Effects, Array]) -> tuple[Effects, Array]:
         effects, residual = carry
@@ -79,7 +79,7 @@ def update_singles(
         effects, residual = _adopt(j[None], drawn, effects, residual, data)
 
         odds = jnp.exp(logsumexp(log_in + candidates.evidence[:-1]))
-        wanted = jnp.clip(jnp.fmax(10 * odds, 0.7 * effects.attention[j]), least_attention, 1.0)
+        wanted = jnp.clip(jnp.fmax(4 * odds, 0.7 * effects.attention[j]), least_attention, 1.0)
         attention = jnp.where(adapt, wanted, effects.attention[j])
         return effects._replace(attention=effects.attention.at[j].set(attention)), residual
 

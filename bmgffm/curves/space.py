@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bmgffm import bases
 from bmgffm.curves.reading import Curves
-from bmgffm.errors import DataError, check_count
+from bmgffm.errors import DataError, check_count, listing
 from bmgffm.tables import as_times
 
 __all__ = ["MOST_SPLINES", "Space", "choose_space"]
@@ -19,6 +20,9 @@ SIZES = (16, 32, 48, 64, 96)  # few, so that data sets share compiled code
 MOST_SPLINES = 128
 MOST_MISSED = 0.02  # of the variance between curves
 LEADING = 6  # patterns
+# Values keep this many bits of the smallest spread. The rounding is a trace of noise, which keeps
+# the covariance of noise-free curves invertible.
+BITS = 11
 TRIAL_CURVES = 300  # the most curves that the choice of size looks at
 
 
@@ -27,7 +31,8 @@ class Space:
     """Splines on `start` ≤ time ≤ `end`, for values standardised by `centre` and `scale`.
 
     `knots` lie on [0, 1]. If `smooth`, coefficients refer to the smoothest-first functions, and
-    otherwise to the B-splines themselves.
+    otherwise to the B-splines themselves. `spreads` is each group's typical distance from its
+    mean, and `resolution` the step to which values are rounded, both in standardised units.
     """
 
     start: float
@@ -36,6 +41,8 @@ class Space:
     scale: float
     knots: Array
     smooth: bool = True
+    spreads: Array | float = 1.0
+    resolution: float = 2.0**-24
 
     @property
     def size(self) -> int:
@@ -52,7 +59,7 @@ class Space:
 
     def standardise(self, values: Array) -> Array:
         """Values of about unit variance, rounded so that other units give the very same bits."""
-        return np.round((values - self.centre) * (2**24 / self.scale)) / 2**24
+        return np.round((values - self.centre) / (self.scale * self.resolution)) * self.resolution
 
     def check_times(self, times: ArrayLike, unit: str = "") -> Array:
         """Return `times` as a vector in the curves' `unit`, if all lie within the fitted range."""
@@ -87,11 +94,15 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     if size is not None:
         check_count("n_basis", size, 2, MOST_SPLINES)
     space = space_of(size or SIZES[0])
-    spread = _spread(curves, trial, space)
+    spreads = _spreads(curves, trial, space)
+    spread = float(np.exp(np.average(np.log(spreads), weights=curves.sizes)))
     if size is None:
         spaces = [space_of(count) for count in sorted({min(n, unit.size) for n in SIZES})]
         space = _smallest_adequate(curves, trial, spaces, spread**2)
-    return replace(space, scale=reach * spread)
+    resolution = 2.0 ** np.round(np.log2(spreads.min() / spread) - BITS)
+    return replace(
+        space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
+    )
 
 
 Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values
@@ -111,8 +122,8 @@ def _trial_curves(curves: Curves) -> Trial:
     ]
 
 
-def _spread(curves: Curves, trial: Trial, space: Space) -> float:
-    """The typical curve's root mean square about its group's mean, in units of `space.scale`."""
+def _spreads(curves: Curves, trial: Trial, space: Space) -> Array:
+    """Each group's typical root mean square about its mean, in units of `space.scale`."""
     group = np.concatenate([np.full(len(values), g) for g, _, values in trial])
     time = np.concatenate([index for _, index, _ in trial])
     values = space.standardise(np.concatenate([values for _, _, values in trial]))
@@ -121,14 +132,18 @@ def _spread(curves: Curves, trial: Trial, space: Space) -> float:
         group * curves.times.size + time, return_inverse=True, return_counts=True
     )
     residual = values - (np.bincount(cell, values) / counts)[cell]
-    if np.mean(counts[cell] > 1) < 0.9:  # few times are shared, so smooth the mean
+    residual[counts[cell] == 1] = np.nan
+    if np.isnan(residual).mean() > 0.1:  # few times are shared, so smooth the mean
         design = space.design(curves.times[time])
         residual = values - design @ np.linalg.lstsq(design, values, rcond=1e-3)[0]
-    squares = np.bincount(owner, residual**2) / np.bincount(owner)
-    typical = np.sqrt(np.median(squares) or squares.mean())
-    if typical < 1e-7:
-        raise DataError("Nothing varies between curves: within each group they are all the same.")
-    return float(typical)
+    squares = pd.Series(residual**2).groupby([group, owner]).mean().groupby(level=0)
+    typical = np.sqrt(squares.median().where(lambda x: x > 1e-14, squares.mean()))
+    if (flat := typical < 1e-7).any():
+        raise DataError(
+            "Nothing varies between curves: they are all the same within "
+            f"{'each group' if flat.all() else listing(curves.groups[flat.index[flat]])}."
+        )
+    return typical.reindex(range(len(curves.groups))).fillna(typical.median()).to_numpy()
 
 
 def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:

@@ -36,7 +36,6 @@ __all__ = [
 ]
 
 TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # ν, equally likely
-NOISE_FLOOR = 1e-8  # keeps the covariance of noise-free curves invertible
 PUBLISHED_SPIKE = 1e-4
 # A smooth column has fewer free coordinates, so it costs less evidence. A slab three times as wide
 # as the published one makes up for that, and keeps idle and duplicate columns improbable.
@@ -175,7 +174,7 @@ def loading_decay(smoothness: Array, prior: FactorPrior) -> Array:
 
 def noise_variance(residual: Array) -> Array:
     """σ², from (..., 4) residual parameters."""
-    return jnp.exp(residual[..., 0]) + NOISE_FLOOR
+    return jnp.exp(residual[..., 0])
 
 
 def background_spectrum(residual: Array, prior: FactorPrior) -> Array:

@@ -24,6 +24,7 @@ COUNTS = ("n_shared", "n_specific")
 MONITORED_TIMES = 32  # evenly spread over the grid
 STORED_TIMES = 512
 IRREGULAR_TIMES = 101
+COVERED = 0.9  # of the range of times; a group that has less is extrapolated
 DENSITY_DRAWS = 500  # at a time
 
 
@@ -55,8 +56,27 @@ class FactorPosterior:
 
     @cached_property
     def parts(self) -> Array:
-        """(sample, group, part) variances, averaged over time, in standardised units."""
-        return self.draws.parts(self.quadrature)
+        """(sample, group, part) standardised variances, averaged over the times a group covers."""
+        parts = self.draws.parts(self.quadrature)
+        for group, (first, last) in self.short_ranges.items():
+            if first < last:
+                times = np.linspace(first, last, IRREGULAR_TIMES)
+                own = self.draws.parts(quadrature_root(self.space.design(times), times))
+                parts[:, group] = own[:, group]
+        return parts
+
+    @cached_property
+    def short_ranges(self) -> dict[int, Array]:
+        """The first and last time of each group that covers much less than the whole range."""
+        curves, ranges = self.curves, {}
+        firsts, lasts = (
+            curves.time_index[curves.starts[:-1]],
+            curves.time_index[curves.starts[1:] - 1],
+        )
+        for group in range(len(curves.groups)):
+            own = curves.group_index == group
+            ranges[group] = curves.times[[firsts[own].min(), lasts[own].max()]]
+        return {g: x for g, x in ranges.items() if np.ptp(x) < COVERED * np.ptp(curves.times)}
 
     @property
     def blocks(self) -> list[str]:

@@ -98,6 +98,17 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
         notes.append(
             "Some curves vary much more than others. Variances describe a curve of typical size."
         )
+    curves = posterior.curves
+    for group, (first, last) in posterior.short_ranges.items():
+        notes.append(
+            f"Group {curves.groups[group]} was seen only from {first:.4g} to {last:.4g}. Its "
+            "shares refer to that range; elsewhere, do not rely on its curves or patterns."
+        )
+    if len(curves.groups) > 1 and (lone := curves.groups[curves.sizes == 1]).size:
+        notes.append(
+            f"A group of one curve cannot show what it shares, which blurs the split for all: "
+            f"{listing(lone)}. Leave it out, or join it to another."
+        )
     if unusable := posterior.curves.unusable:
         notes.append(f"Not used: {', '.join(f'{n:,} {why}' for why, n in unusable.items())}.")
     return notes

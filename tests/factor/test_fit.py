@@ -164,9 +164,34 @@ def test_an_artefact_is_named_and_adds_no_factor():
 
 
 def test_noise_free_curves():
-    fit = bmgffm.fit_factors(TABLE.assign(value=CURVES.ravel()), n_basis=16, **SHORT)
-    assert np.abs(fit.curves().estimate - CURVES).max() < 0.05
+    waves = np.array([TRUTH.grid, TRUTH.grid**2 - 0.4])  # which the splines hold exactly
+    exact = np.random.default_rng(0).standard_normal((len(CURVES), 2)) @ waves
+    fit = bmgffm.fit_factors(TABLE.assign(value=exact.ravel()), **SHORT)
+    assert counts(fit) == [2, 0, 0]
+    assert np.abs(fit.curves().estimate - exact).max() < 0.005
+    assert np.allclose(fit.variances().estimate, np.sum(waves**2, axis=0), rtol=0.35)
     assert (fit.variance_shares().estimate.sel(part="noise") < 1e-3).all()
+
+
+def test_groups_whose_scales_differ_a_thousandfold():
+    table = TABLE.assign(value=TABLE["value"] * np.where(TABLE["group"] == "g1", 1000, 1))
+    covariance = bmgffm.fit_factors(table, **SHORT).covariance()
+    found = np.diagonal(covariance.total, 0, 1, 2).mean(axis=1) + covariance.noise
+    seen = table.groupby(["group", "time"])["value"].var().groupby("group").mean()
+    assert np.allclose(found, seen, rtol=0.2)
+
+
+def test_a_group_that_does_not_vary_is_named():
+    with pytest.raises(bmgffm.DataError, match="all the same within 'g1'"):
+        bmgffm.fit_factors(TABLE.assign(value=TABLE["value"] * (TABLE["group"] == "g0")), **SHORT)
+
+
+def test_a_group_seen_over_part_of_the_range_has_the_shares_of_that_part():
+    fit = bmgffm.fit_factors(TABLE[(TABLE["group"] == "g0") | (TABLE["time"] < 0.6)], **SHORT)
+    loadings = np.hstack([TRUTH.shared, TRUTH.specific[1]])[TRUTH.grid < 0.6]
+    share = 1 / (1 + np.sum(loadings**2, axis=1).mean() / TRUTH.noise_sd[1] ** 2)
+    assert abs(fit.variance_shares().estimate.sel(group="g1", part="noise") - share) < 0.04
+    assert "g1 was seen only from 0 to 0.5932" in " ".join(str(fit).split())
 
 
 def test_the_published_model():

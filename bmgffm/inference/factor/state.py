@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
@@ -25,6 +26,7 @@ __all__ = [
 class FactorData(NamedTuple):
     cells: Cells
     prior: FactorPrior
+    spreads: NDArray[np.float64]  # (group,): see `Space`. Only the start and the warm-up use them.
 
 
 class Statistics(NamedTuple):
@@ -72,18 +74,19 @@ def by_block(sides: Array) -> Array:
 
 
 def factor_data(curves: Curves, space: Space, prior: FactorPrior) -> FactorData:
-    return FactorData(arrange(curves, space), prior)
+    return FactorData(arrange(curves, space), prior, space.spreads * np.ones(len(curves.groups)))
 
 
 def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> FactorState:
     """Random columns: all shared in even chains, and all specific in odd ones."""
-    cells, prior = data
+    cells, prior, spreads = data
     groups, width, members, rows = cells.values.shape
     blocks, size = groups + (groups > 1), cells.design.shape[-1]
     columns = block_columns(size)
     filled = (np.arange(blocks) > 0) == (chain % 2 == 1 and groups > 1)
     active = filled[:, None] & (np.arange(columns) < min(columns - 1, int(rng.integers(3, 7))))
     gamma = rng.uniform(0.2, 1.0, active.shape) * np.where(active, 1.0, np.sqrt(prior.cusp.spike))
+    gamma *= np.r_[spreads.min(), spreads][:blocks, None]
     signs = rng.choice([-1.0, 1.0], (blocks, columns, size))
     decay = 0.4 / (1 + np.arange(size) / 3) if prior.smooth else 1.0
 
@@ -91,6 +94,7 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
     gram = (design.mT * np.repeat(cells.curves, rows, axis=1)[:, None]) @ design
     sums = design.mT @ cells.values.sum(2).reshape(groups, -1, 1)
     mean = np.linalg.solve(gram + prior.penalty + prior.lines, sums)[..., 0]
+    typical = np.array([-1.5, -3.0, 0.0, 0.0]) + np.outer(np.log(spreads), [2, 2, 0, 0])
     sites: dict[str, Any] = dict(
         loadings=gamma[..., None] * (signs + rng.standard_normal(signs.shape)) * decay,
         gamma=gamma,
@@ -102,7 +106,7 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
         smoothness=prior.smoothness_loc + rng.uniform(-0.3, 0.3, 2),
         mean=mean,
         bend=np.ones(groups),
-        residual=np.array([-1.5, -3.0, 0.0, 0.0]) + rng.uniform(-1, 1, (groups, 4)),
+        residual=typical + rng.uniform(-1, 1, (groups, 4)),
         tail=np.array(rng.integers(TAILS.size)),
         stride=np.array(0.4),
     )

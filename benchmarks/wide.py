@@ -25,7 +25,7 @@ FACTORS = {
     "50,000 sparse curves": dict(sizes=(25_000, 25_000), shared=2, specific=1, visits=(4, 10)),
 }
 COVARIATES = {"20 covariates": 20, "500 covariates": 500}
-SHORT = {"chains": 1, "warmup": 100, "draws": 200}
+SHORT = {"chains": 1, "warmup": 100, "draws": 200}  # the sparse case takes 20 minutes even so
 
 
 def lengthened(fit):
@@ -69,4 +69,4 @@ if __name__ == "__main__":
     for case in parser.parse_args().cases:
         with TemporaryDirectory() as folder:
             found = (factors if case in FACTORS else covariates)(case, Path(folder))
-        print(f"{case}:", *(f"{k} {x:.1f}" for k, x in found.items()), sep="; ", flush=True)
+        print(case, *(f"{k} {x:.1f}" for k, x in found.items()), sep="; ", flush=True)

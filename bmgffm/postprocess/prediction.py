@@ -21,7 +21,7 @@ class _Batch(NamedTuple):
     """Some curves of one pattern, whitened under each draw."""
 
     pattern: Pattern
-    design: Array  # (sample, row, basis)
+    whitener: Array  # (sample, row, row)
     residual: Array  # (sample, member, row)
     distance: Array  # (sample, member): squared Mahalanobis
     log_det: Array  # (sample, 1)
@@ -33,7 +33,7 @@ class Conditioner:
     def __init__(self, draws: FactorDraws) -> None:
         self.draws = draws
         roots = (draws.root(group) for group in range(draws.noise.shape[1]))
-        self.covariances = [root.mT @ root for root in roots]
+        self.covariances = [np.moveaxis(root.mT @ root, 0, -1).copy() for root in roots]
 
     def log_density(self, patterns: Iterable[Pattern], count: int) -> Array:
         """Each curve's log density with its scores and scale integrated out: (sample, curve)."""
@@ -62,7 +62,7 @@ class Conditioner:
 
     def curves(self, patterns: Iterable[Pattern], count: int, design: Array) -> tuple[Array, Array]:
         """The posterior mean and variance of the noise-free curves at the rows of `design`."""
-        crosses = [covariance @ design.T for covariance in self.covariances]
+        crosses = [np.tensordot(x, design, (1, 1)).swapaxes(0, 1).copy() for x in self.covariances]
         variances = [np.sum(cross * design.T, axis=1) for cross in crosses]
         means = list(np.moveaxis(self.draws.mean @ design.T, 1, 0))
         return self._moments(patterns, count, means, crosses, variances)
@@ -89,7 +89,7 @@ class Conditioner:
         inverse_dof = 1 / self.draws.dof[:, None]
         for batch in self._batches(patterns, mean.shape[1]):
             group, curves, points = batch.pattern[:3]
-            seen = batch.design @ crosses[group]
+            seen = batch.whitener @ batch.pattern.design @ crosses[group]
             centres = means[group][:, None] + batch.residual @ seen
             left = np.maximum(variances[group] - np.sum(seen**2, axis=1), 0.0)
             scale = (1 + batch.distance * inverse_dof) / (1 + (points - 2) * inverse_dof)
@@ -101,18 +101,31 @@ class Conditioner:
         for pattern in patterns:
             design, rows = pattern.design, len(pattern.design)
             noise = self.draws.noise[:, pattern.group, None]
-            covariance = design @ self.covariances[pattern.group] @ design.T
-            root = np.linalg.cholesky(covariance + noise[..., None] * np.eye(rows))
-            log_det = 2 * np.log(root.diagonal(0, 1, 2)).sum(-1, keepdims=True)
+            covariance = design @ np.tensordot(design, self.covariances[pattern.group], 1)
+            covariance[np.diag_indices(rows)] += noise.T
+            inverse = _inverse_root(covariance)
+            log_det = -2 * np.log(inverse.diagonal(0, 1, 2)).sum(-1, keepdims=True)
             log_det += (pattern.points - rows) * np.log(noise)
-            inverse = np.linalg.inv(root)
-            white, fitted = inverse @ design, self.draws.mean[:, pattern.group] @ design.T
+            fitted = self.draws.mean[:, pattern.group] @ design.T
             step = max(1, BATCH_NUMBERS // (len(self.draws) * max(rows, width)))
             for some in (slice(i, i + step) for i in range(0, pattern.curves.size, step)):
                 residual = (pattern.values[some] - fitted[:, None]) @ inverse.mT
                 distance = np.sum(residual**2, axis=-1) + pattern.outside[some] / noise
                 part = pattern._replace(curves=pattern.curves[some])
-                yield _Batch(part, white, residual, distance, log_det)
+                yield _Batch(part, inverse, residual, distance, log_det)
+
+
+def _inverse_root(covariance: Array) -> Array:
+    """The inverse Cholesky factors (sample, row, row) of (row, row, sample).
+
+    Working a row at a time on all samples is several times faster than LAPACK on each small matrix.
+    """
+    inverse = np.zeros_like(covariance)
+    for i, row in enumerate(covariance):
+        known = np.einsum("jks,ks->js", inverse[:i, :i], row[:i])
+        inverse[i, i] = (row[i] - np.einsum("js,js->s", known, known)) ** -0.5
+        inverse[i, :i] = -inverse[i, i] * np.einsum("js,jks->ks", known, inverse[:i, :i])
+    return np.moveaxis(inverse, -1, 0).copy()
 
 
 def replicate(rng: np.random.Generator, draws: FactorDraws, curves: Curves, design: Array) -> Array:

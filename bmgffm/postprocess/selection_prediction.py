@@ -1,5 +1,6 @@
 """Effect surfaces, predictions and curve likelihoods from the draws of the selection sampler."""
 
+from functools import partial
 from statistics import NormalDist
 
 import jax
@@ -11,7 +12,7 @@ from scipy.special import stdtrit
 from bmgffm.covariates.preparation import Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import block
-from bmgffm.inference.driver import Draws
+from bmgffm.inference.driver import COMPILER_OPTIONS, Draws
 from bmgffm.inference.selection import Packed
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood
 from bmgffm.inference.selection.moves import Effects, residual_of
@@ -78,7 +79,7 @@ def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:
     return result - rows * np.log(design.unit)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
     unused = jnp.empty(0)
     included = jnp.append(True, draw["included"] > 0)

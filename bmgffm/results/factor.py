@@ -29,7 +29,7 @@ __all__ = ["FactorFit"]
 
 Array = NDArray[np.float64]
 
-CURVE_DRAWS = 200  # behind each result about single curves
+CURVE_DRAWS = 40, 200  # behind results about single curves; the more data, the fewer are needed
 OUTLYING_SIZE = 2.5
 REPLICATED_POINTS = 2_000_000  # bounds the predictive draws in `idata`
 
@@ -127,7 +127,7 @@ class FactorFit(SampledResult, FactorPlots):
         draws, blocks = self._aligned
         block = np.repeat(np.arange(len(blocks)), [one.shape[1] for one in blocks])
         loads = (block == 0) | (block == np.arange(1, len(blocks))[:, None])
-        step = slice(None, None, -(-len(draws) // CURVE_DRAWS))
+        step = slice(None, None, -(-len(draws) // self._curve_draws))
         loadings = [np.hstack(blocks)[step] * own[:, None] for own in loads]
         moments = Conditioner(draws.take(step)).scores(
             find_patterns(curves, self.space), len(curves.ids), loadings
@@ -269,7 +269,7 @@ class FactorFit(SampledResult, FactorPlots):
 
     @cached_property
     def _conditioner(self) -> Conditioner:
-        return Conditioner(self._posterior.draws.thin(CURVE_DRAWS))
+        return Conditioner(self._posterior.draws.thin(self._curve_draws))
 
     @cached_property
     def _components(self) -> xr.Dataset:
@@ -283,6 +283,10 @@ class FactorFit(SampledResult, FactorPlots):
     def _distances(self) -> Array:
         few = Conditioner(self._posterior.draws.thin(10))
         return few.distances(find_patterns(self.data, self.space), len(self.data.ids))
+
+    @property
+    def _curve_draws(self) -> int:
+        return int(np.clip(100_000 * len(self.data.groups) // len(self.data.ids), *CURVE_DRAWS))
 
     @property
     def _factor_labels(self) -> dict[str, Any]:

@@ -25,7 +25,7 @@ MONITORED_TIMES = 32  # evenly spread over the grid
 STORED_TIMES = 512
 IRREGULAR_TIMES = 101
 COVERED = 0.9  # of the range of times; a group that has less is extrapolated
-DENSITY_DRAWS = 500  # at a time
+COVARIANCE_NUMBERS = 1 << 20  # of the draws that are worked on at a time
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,8 @@ class FactorPosterior:
     def log_likelihood_group(self) -> xr.Dataset:
         """One term a curve, with its scores integrated out."""
         patterns, ids = list(find_patterns(self.curves, self.space)), self.curves.ids
-        pieces = (slice(i, i + DENSITY_DRAWS) for i in range(0, len(self.draws), DENSITY_DRAWS))
+        step = COVARIANCE_NUMBERS // self.space.size**2
+        pieces = (slice(i, i + step) for i in range(0, len(self.draws), step))
         terms = np.vstack(
             [Conditioner(self.draws.take(some)).log_density(patterns, len(ids)) for some in pieces]
         )

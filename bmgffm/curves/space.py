@@ -149,14 +149,17 @@ def _spreads(curves: Curves, trial: Trial, space: Space) -> Array:
 def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:
     """The first space that misses little of what the largest finds.
 
-    The smallest must miss no more than a trace of the noise, since the next is still cheap. The
+    The smallest must miss no more than a trace of the noise, since the next is still cheap; and of
+    the leading patterns, less than one point's noise a curve, or long curves would show it. The
     others must hold the means and the leading patterns; ripple finer than those counts as noise.
     """
     points = sum(len(values) for _, _, values in trial)
     by_group, by_times = _by_group(trial), _by_times(trial)
 
-    def adequate(batches: list[Batch], of_noise: float, of_variance: float) -> NDArray[np.bool_]:
-        squares, dofs = np.array([_misfit(curves, batches, space) for space in spaces]).T
+    def adequate(
+        batches: list[Batch], of_noise: float, of_variance: float, sizes: int | None = None
+    ) -> NDArray[np.bool_]:
+        squares, dofs = np.array([_misfit(curves, batches, space) for space in spaces[:sizes]]).T
         if dofs[0] < 0.2 * sum(rows.size for _, rows in batches):
             return np.ones(len(spaces), bool)  # too few points to judge by
         last = np.flatnonzero(dofs >= 0.1 * dofs[0])[-1]
@@ -165,11 +168,14 @@ def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], varian
         allowed = np.maximum(chance, (of_noise * noise + of_variance * variance) * points)
         return squares - squares[last] - noise * gained <= allowed
 
-    if len(spaces) == 1 or (adequate(by_group, 0.02, 0) & adequate(by_times, 0.02, 0))[0]:
+    if len(spaces) == 1:
         return spaces[0]
     leading = [
         (index, _leading(rows - spaces[0].centre) + spaces[0].centre) for index, rows in by_times
     ]
+    traces = (by_group, 0.02, 0), (by_times, 0.02, 0), (leading, len(trial) / points, 0, 2)
+    if all(adequate(*trace)[0] for trace in traces):
+        return spaces[0]
     enough = adequate(by_group, 0, MOST_MISSED) & adequate(leading, 0, MOST_MISSED)
     return spaces[1 + int(enough[1:].argmax())]
 

@@ -83,3 +83,11 @@ def test_a_complete_grid_has_the_same_likelihood_by_either_path(monkeypatch, mos
         covariance = design @ signal[g] @ design.T + noise[g] * np.eye(25)
         exact = stats.multivariate_normal(design @ state.mean[g], covariance).logpdf(own).sum()
         assert np.isclose(found[g] - own.size * np.log(2 * np.pi) / 2, exact, rtol=1e-10)
+
+
+def test_long_curves_get_splines_enough_for_their_many_factors():
+    def size(specific):
+        table, _ = bmgffm.simulate(shared=1, specific=specific, snr=10.0, points=256, seed=3)
+        return choose_space(read_curves(table, Columns(group="group"))).size
+
+    assert (size(0), size((4, 5))) == (16, 32)

@@ -20,7 +20,7 @@ from numpyro.infer import Predictive
 from benchmarks.concurrent_scenarios import simulate
 from bmgffm.covariates.preparation import prepare
 from bmgffm.covariates.rows import read_training
-from bmgffm.inference.driver import Plan, Run, extend, sample
+from bmgffm.inference.driver import Plan, sample
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import concurrent_model
 from bmgffm.models.concurrent_design import learn_design
@@ -29,10 +29,6 @@ from bmgffm.postprocess.selection_prediction import predict
 
 CURVES, COVARIATES = 40, ["x1", "x2", "x4", "x8"]
 BINS = [0, 0.1, 0.3, 0.7, 0.9, 1]
-
-
-def inclusion(run: Run) -> np.ndarray:
-    return indicators(run.draws, COVARIATES)["included"].mean(["chain", "draw"]).to_numpy()
 
 
 def main() -> None:
@@ -58,9 +54,7 @@ def main() -> None:
         data = pack(design.data(replace(rows, response=np.where(new, np.nan, response))), prior)
         plan = Plan(seed=k, chains=1, warmup=50, draws=100)
         run = sample(KERNEL, data, partial(start, data), plan, settled=bool, progress=False)
-        if np.any(np.abs(inclusion(run) - 0.5) < 0.4):  # Monte Carlo error would blur these
-            run = extend(KERNEL, data, run, 500, progress=False)
-        probabilities.append(inclusion(run))
+        probabilities.append(indicators(run.draws, COVARIATES)["included"].mean(["chain", "draw"]))
         estimate, reach = predict(run.draws, design, rows, prepared, 0.95, True)
         covered.append(np.mean(np.abs(response - estimate)[new] <= reach[new]))
 

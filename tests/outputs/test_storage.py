@@ -100,7 +100,7 @@ def test_a_result_comes_back_field_for_field(result, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_format_1_still_means_what_it_did(kind, request):
     """The groups for ArviZ were computed by the version that wrote the file."""
-    now = request.getfixturevalue(kind)._groups()
+    now = request.getfixturevalue(kind)._kept_groups
     then = xr.load_datatree(make.HERE / f"{kind}-v1.nc", engine="h5netcdf")
     assert then.attrs["bmgffm_format"] == 1
     for group in {*then} - {"bmgffm", "posterior_predictive", "constant_data"}:

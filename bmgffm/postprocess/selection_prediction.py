@@ -69,17 +69,16 @@ def predict(
 def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:
     """The log density of each curve's response in the user's units, (chain, draw, curve)."""
     rows = data.curve_rows[data.curve_rows > 0]
-    chains, length = draws["dof"].shape
-    result = np.empty((chains, length, rows.size))
     with jax.enable_x64(True):
-        on_device = jax.device_put(data)
-        for at in np.ndindex(chains, length):
-            draw = {name: x[at] for name, x in draws.items()}
-            result[at] = np.asarray(_one_draw(draw, on_device))[: rows.size]
-    return result - rows * np.log(design.unit)
+        terms = np.asarray(_every_draw({name: pooled(x) for name, x in draws.items()}, data))
+    return terms[:, : rows.size].reshape(*draws["dof"].shape, -1) - rows * np.log(design.unit)
 
 
 @partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+def _every_draw(draws: Draws, data: Packed) -> jax.Array:
+    return jax.lax.map(partial(_one_draw, data=data), draws)
+
+
 def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
     unused = jnp.empty(0)
     included = jnp.append(True, draw["included"] > 0)

@@ -247,6 +247,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         ids = rows.ids[np.unique(rows.curve[rows.answered])]
         if ids.size > most_curves:
             return {}
-        values = prediction.log_likelihood(self.run.draws, design, pack(self._data, design.prior()))
+        packed = pack(self._data, design.prior(), tight=True)
+        values = prediction.log_likelihood(self.run.draws, design, packed)
         coords = {"chain": range(values.shape[0]), "draw": range(values.shape[1]), "curve": ids}
         return {"log_likelihood": xr.Dataset({"response": (list(coords), values)}, coords)}

@@ -49,12 +49,12 @@ class Packed(NamedTuple):
     dofs: Any
 
 
-def pack(data: ConcurrentData, prior: ConcurrentPrior) -> Packed:
-    """Lay out a model's data and prior for the kernel."""
+def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -> Packed:
+    """Lay out a model's data and prior. If `tight`, there are no spare tiles or curves."""
     counts = np.bincount(data.curve)
     segments = -(-counts // SEGMENT)
     used = -(-segments.sum() // TILE)
-    tiles, covariates = _capacity(used, LEAST_TILES), len(data.features)
+    tiles, covariates = used if tight else _capacity(used, LEAST_TILES), len(data.features)
     blocks, slots = _capacity(covariates + 1, LEAST_BLOCKS), row_slots(data.curve)
 
     def in_slots(x: NDArray[Any], fill: int = 0) -> NDArray[Any]:
@@ -68,7 +68,7 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior) -> Packed:
     features = np.zeros((blocks, tiles, data.features.shape[1], TILE * SEGMENT), np.float32)
     for j, own in enumerate(data.features):
         features[j + 1] = in_tiles(own)
-    curves = _capacity(counts.size, LEAST_CURVES)
+    curves = counts.size if tight else _capacity(counts.size, LEAST_CURVES)
     determinants = curve_sums(data.curve) @ np.log(data.filters[:, 0].T.astype(float))
     return Packed(
         response=in_slots(data.response),

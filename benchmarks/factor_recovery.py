@@ -20,7 +20,7 @@ from benchmarks.factor_peers import baseline
 from benchmarks.factor_scenarios import DENSE, rv, simulate
 from bmgffm.simulation import Truth
 
-FIRST_SEED = 2000
+FIRST_SEED = 6000
 FPCA = """
 files <- commandArgs(TRUE)
 curves <- as.matrix(read.csv(files[1], header = FALSE))

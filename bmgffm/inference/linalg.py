@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-__all__ = ["cholesky", "eigh", "solve_lower", "solve_upper", "triangle"]
+__all__ = ["cholesky", "eigh", "log_det", "solve_lower", "solve_upper", "triangle"]
 
 HANDED_ON = 200_000  # operations: `kMinWorkPerTask` in jaxlib's lapack_kernels.cc
 
@@ -24,6 +24,11 @@ def cholesky(matrices: Array) -> Array:
     """The lower factor, from the lower triangle."""
     factor = partial(lax.linalg.cholesky, symmetrize_input=False)
     return _in_pieces(factor, matrices.shape[-1] ** 3 / 3, matrices)
+
+
+def log_det(root: Array) -> Array:
+    """Of the matrices with these Cholesky factors."""
+    return 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)).sum(-1)
 
 
 def solve_lower(root: Array, right: ArrayLike, *, transpose: bool = False) -> Array:

@@ -4,8 +4,9 @@ Curve i of group s, seen through the design B_i, is
 
     y_i ~ N(B_i β_s, c_i [B_i (ΛΛ' + Φ_sΦ_s' + background_s) B_i' + σ_s² I])
 
-with its scores integrated out. With `smooth`, `background` and `robust` off, it is the published
-model: no decay in the loadings, no background, and every c_i = 1.
+with its scores integrated out. Rarely a curve also holds an artefact, a large smooth function of
+its own. With `smooth`, `background` and `robust` off, it is the published model: no decay in the
+loadings, no background, no artefacts, and every c_i = 1.
 """
 
 from typing import NamedTuple
@@ -25,7 +26,9 @@ from bmgffm.models.cusp import CuspPrior, cusp_blocks
 
 __all__ = [
     "TAILS",
+    "VARIANCES",
     "FactorPrior",
+    "artefact_root",
     "background_spectrum",
     "block_columns",
     "factor_model",
@@ -36,6 +39,8 @@ __all__ = [
 ]
 
 TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # ν, equally likely
+VARIANCES = np.array([1.0, 1.0, 0.0, 0.0])  # the residual parameters that are log variances
+ARTEFACT_CHANCE, ARTEFACT_SIZE = 1e-3, 10.0  # of a curve; in units of its group's spread
 PUBLISHED_SPIKE = 1e-4
 # A smooth column has fewer free coordinates, so it costs less evidence. A slab three times as wide
 # as the published one makes up for that, and keeps idle and duplicate columns improbable.
@@ -57,11 +62,13 @@ class FactorPrior(NamedTuple):
     smooth: bool
     background: bool
     robust: bool
-    residual_loc: NDArray[np.float64] = np.array([-3.0, -5.0, 0.0, 0.0])
-    residual_scale: NDArray[np.float64] = np.array([4.0, 3.0, 1.5, 1.5])
+    residual_loc: NDArray[np.float64] = np.array([-3.0, -3.0, 0.0, 0.0])  # or one row a group
+    residual_scale: NDArray[np.float64] = np.array([4.0, 1.3, 1.5, 1.5])
     smoothness_loc: NDArray[np.float64] = np.log([3.0, 3.0])
     smoothness_scale: NDArray[np.float64] = np.array([0.8, 0.8])
     bend_scale: float = 1.0  # the sd of a mean's second differences is half Cauchy
+    artefact_chance: float = 0.0
+    artefact_sd: NDArray[np.float64] = np.array(ARTEFACT_SIZE)  # or one a group
 
 
 def factor_prior(
@@ -84,7 +91,7 @@ def factor_prior(
     lines = np.linalg.solve(bases.smoothest_first(space.knots)[0], space.transform)[:2]
     if spike is None:
         spike = 0.0 if background else PUBLISHED_SPIKE
-    return FactorPrior(
+    prior = FactorPrior(
         penalty=space.transform.T @ bases.roughness(space.knots) @ space.transform,
         lines=lines.T @ lines / mean_sd**2,
         waves=waves,
@@ -92,6 +99,11 @@ def factor_prior(
         smooth=bool(space.smooth),
         background=bool(background),
         robust=bool(robust),
+        artefact_chance=ARTEFACT_CHANCE * robust,
+    )
+    return prior._replace(
+        residual_loc=prior.residual_loc + np.multiply.outer(2 * np.log(space.spreads), VARIANCES),
+        artefact_sd=np.asarray(ARTEFACT_SIZE * space.spreads),
     )
 
 
@@ -147,13 +159,16 @@ def factor_model(
 
     seen = jnp.ones(design.shape[-2], bool) if observed is None else jnp.asarray(observed)
     design = design * seen[..., None]
-    signal = design @ signal_covariance(loadings, residual, prior)[group] @ design.mT
+    usual, root = signal_covariance(loadings, residual, prior), artefact_root(prior, groups)
     noise = noise_variance(residual)[group, None]
     with numpyro.plate("curve", group.size):
         weight = jnp.ones(group.size)  # 1 / c_i
         if prior.robust:
             dof = jnp.asarray(TAILS)[tail]
             weight = numpyro.sample("weight", dist.Gamma(dof / 2, dof / 2))
+        artefact = numpyro.sample("artefact", dist.Bernoulli(prior.artefact_chance))
+        coefficients = usual[group] + artefact[:, None, None] * (root.mT @ root)[group]
+        signal = design @ coefficients @ design.mT
         # An unseen point is a standard normal on its own, which tells nothing.
         diagonal = jnp.where(seen, noise / weight[:, None], 1.0)
         covariance = signal / weight[:, None, None] + diagonal[..., None] * jnp.eye(seen.shape[-1])
@@ -188,6 +203,14 @@ def background_spectrum(residual: Array, prior: FactorPrior) -> Array:
     corner = 2 * power * max(size / 4, 1.0) ** jax.nn.sigmoid(residual[..., 2:3])
     shape = jnp.exp(-power * jnp.log1p(((np.arange(size) + 0.5) / corner) ** 2 / power))
     return prior.background * jnp.exp(residual[..., 1:2]) * shape / shape.sum(-1, keepdims=True)
+
+
+def artefact_root(prior: FactorPrior, groups: int) -> Array:
+    """Rows whose cross product is the covariance of an artefact: (group, row, size)."""
+    size = prior.penalty.shape[0]
+    spectrum = 1 / (1 + (np.arange(size) / 4) ** 2)
+    rows = jnp.reshape(prior.waves * np.sqrt(spectrum / spectrum.sum())[:, None], (-1, size))
+    return jnp.broadcast_to(prior.artefact_sd, groups)[:, None, None] * rows
 
 
 def signal_covariance(loadings: Array, residual: Array, prior: FactorPrior) -> Array:

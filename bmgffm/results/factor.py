@@ -17,6 +17,7 @@ from bmgffm.curves.space import Space
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.inference.driver import Run, extend
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data
+from bmgffm.inference.factor.state import upgraded
 from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.bands import band, normal_band, simultaneous_band
 from bmgffm.postprocess.prediction import Conditioner
@@ -244,7 +245,8 @@ class FactorFit(SampledResult, FactorPlots):
     def sample_more(self, draws: int = 1000, *, progress: bool | None = None) -> "FactorFit":
         """A new fit whose chains go on for `draws` more draws each."""
         data = factor_data(self.data, self.space, self.prior)
-        return replace(self, run=extend(FACTOR_KERNEL, data, self.run, draws, progress=progress))
+        run = replace(self.run, states=[upgraded(state) for state in self.run.states])
+        return replace(self, run=extend(FACTOR_KERNEL, data, run, draws, progress=progress))
 
     def _monitored(self) -> xr.Dataset:
         return self._posterior.identified()

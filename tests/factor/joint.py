@@ -40,6 +40,8 @@ class Problem:
             residual_loc=np.array([-1.0, -2.0, 0.0, 0.0]),
             residual_scale=np.array([0.5, 1.0, 1.5, 1.5]),
             bend_scale=0.3,
+            artefact_chance=0.15 * default,
+            artefact_sd=np.array([2.0, 3.0]),
         )
 
     @cached_property

@@ -162,11 +162,16 @@ def test_a_curve_ten_times_too_large_is_named_and_adds_no_factor():
     assert counts(fit) == [2, 1, 2]
 
 
-def test_an_artefact_with_a_shape_of_its_own_is_named():
-    """It may also get a factor to itself: see the limits in docs/factor-model.md."""
-    wave = (TABLE["id"] == "g0-00007") * (15 * np.sin(17 * TABLE["time"]) + 9 * TABLE["value"])
-    fit = bmgffm.fit_factors(TABLE.assign(value=TABLE["value"] + wave), **SHORT)
+@pytest.mark.parametrize(
+    "shape",
+    [np.sin(17 * TABLE["time"]), np.exp(-(((TABLE["time"] - 0.3) / 0.06) ** 2))],
+    ids=["wave", "blink"],
+)
+def test_an_artefact_with_a_shape_of_its_own_is_named_and_gets_no_factor(shape):
+    artefact = (TABLE["id"] == "g0-00007") * 15 * shape
+    fit = bmgffm.fit_factors(TABLE.assign(value=TABLE["value"] + artefact), **SHORT)
     assert fit.outliers().index.tolist() == ["g0-00007"]
+    assert counts(fit) == [2, 1, 2]
 
 
 def test_noise_free_curves():

@@ -36,6 +36,11 @@ class Cells(NamedTuple):
     total: Array  # (group,): points, gaps included
     refresh: float  # the chance that a sweep redraws what belongs to single curves
 
+    @property
+    def sparse(self) -> bool:
+        """Whether each curve is a cell."""
+        return self.values.shape[2] == 1
+
 
 def arrange(curves: Curves, space: Space) -> Cells:
     """Lay out `curves` in whichever way makes a sweep cheapest."""
@@ -118,7 +123,7 @@ def _stack(patterns: Iterable[Pattern], groups: int, pooled: bool) -> Cells:
         missing=np.zeros((*points.shape, 0)),
         curves=count,
         total=points.sum((1, 2)),
-        refresh=float(np.clip(32 / members, 0.01, 1.0)),
+        refresh=float(np.clip(32 / members, 0.01, 0.25)),
     )
 
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 from bmgffm.inference.factor.cusp import log_cosh, slab_unit
 from bmgffm.inference.factor.likelihood import Whitened, gram, whiten
 from bmgffm.inference.factor.state import FactorData, FactorState, by_block
-from bmgffm.inference.linalg import cholesky, eigh, solve_lower, solve_upper
+from bmgffm.inference.linalg import cholesky, eigh, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import normals, uniforms
 from bmgffm.models.cusp import log_slab
 
@@ -34,7 +34,8 @@ def glide(
     priority, level, reach = uniforms(uniform_key, state.gamma.shape, (), ())
     stride = state.stride * (0.4 + 0.6 * reach)
     size, count = decay.size, data.cells.curves
-    _, chosen = lax.top_k((priority + (state.gamma > 0)).ravel(), min(size, MOST_COLUMNS))
+    most = min(size, MOST_COLUMNS, 2 * len(count) + 2 if data.cells.sparse else size)
+    _, chosen = lax.top_k((priority + (state.gamma > 0)).ravel(), most)
     at = jnp.divmod(chosen, state.gamma.shape[1])
     live = state.gamma[at] > 0
     loads = live & ((at[0] == 0) | (at[0] == np.arange(1, len(count) + 1)[:, None]))
@@ -111,11 +112,10 @@ def _axes(white: Whitened, count: Array, decay: Array) -> tuple[Array, Array]:
 def _log_likelihood(white: Whitened, count: Array, columns: Array) -> tuple[Array, Array]:
     """The log likelihood with `columns` (group, column, basis) added to Σ, and its gradient."""
     images = jnp.einsum("sckr,sjr->sckj", white.design, columns)
-    covariance = jnp.eye(images.shape[2]) + images @ images.mT
-    root = cholesky(covariance)
-    both = solve_lower(root, jnp.concatenate([images, white.residual], -1))
-    images, residual = jnp.split(both, [columns.shape[1]], -1)
-    log_det = 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)).sum(-1)
-    slope = solve_upper(root, residual @ (residual.mT @ images) - count[..., None, None] * images)
-    fit = -(jnp.sum(count * log_det) + jnp.sum(residual**2)) / 2
+    root = cholesky(jnp.eye(columns.shape[1]) + images.mT @ images)
+    regression = solve_upper(root, solve_lower(root, images.mT))
+    scores = regression @ white.residual
+    residual = white.residual - images @ scores
+    slope = residual @ scores.mT - count[..., None, None] * regression.mT
+    fit = -(jnp.sum(count * log_det(root)) + jnp.sum(residual**2) + jnp.sum(scores**2)) / 2
     return fit, jnp.einsum("sckj,sckr->sjr", slope, white.design)

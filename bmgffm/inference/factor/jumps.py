@@ -39,19 +39,22 @@ class Move(NamedTuple):
 def update_configuration(
     key: Array, state: FactorState, white: Whitened, data: FactorData, decay: Array, warmth: Array
 ) -> tuple[FactorState, Whitened]:
-    """Try a faint birth or death in every block, then a fitted move (two in warm-up).
+    """Try faint births or deaths in every block, then fitted moves, of which warm-up has more.
 
     These integrate out m and z, so their updates must follow.
     """
     blocks = state.gamma.shape[0]
-    faint_moves = min(blocks, 2)
+    faint_moves = min(blocks, 2) * (1 if data.cells.sparse else 2)
+    fitted_moves = jnp.where(warmth < 1, 2, 1)
+    if data.cells.sparse:
+        fitted_moves -= uniforms(key, ())[0] < 0.5
 
     def attempt(turn: Array, carry: tuple[FactorState, Whitened]) -> tuple[FactorState, Whitened]:
         plan_key, jump_key = jax.random.split(jax.random.fold_in(key, turn))
-        move = plan_move(plan_key, blocks, turn >= faint_moves, turn == 1, warmth)
+        move = plan_move(plan_key, blocks, turn >= faint_moves, turn % 2 == 1, warmth)
         return jump(jump_key, *carry, data, decay, move)
 
-    return lax.fori_loop(0, faint_moves + 1 + (warmth < 1), attempt, (state, white))
+    return lax.fori_loop(0, faint_moves + fitted_moves, attempt, (state, white))
 
 
 def plan_move(key: Array, blocks: int, fitted: Array, own: Array, warmth: Array) -> Move:
@@ -102,14 +105,14 @@ def jump(
     at = blocks, slot
 
     old = start.loadings[at] * involved[:, None]
-    base, lost = _change_blocks(white, old, -1.0, count)
+    base, lost = _change_blocks(white, old, -1.0, count, move.exchange)
     proposal = offer_key, base, count, decay, prior, grows, old, start.gamma[at]
     column, gamma, weight = lax.cond(move.fitted, offer_columns, offer_faint, *proposal)
     spike_gamma, spike_xi = _draw_spike(spike_key, old.shape, prior)
     gamma = jnp.where(grows, gamma, spike_gamma)
     column = jnp.where(grows[:, None], column, spike_gamma[:, None] * spike_xi * decay)
     new = jnp.where(involved[:, None], column, 0.0)
-    offer_white, won = _change_blocks(base, new, 1.0, count)
+    offer_white, won = _change_blocks(base, new, 1.0, count, move.exchange)
     offer = start._replace(
         loadings=start.loadings.at[at].set(new),
         gamma=start.gamma.at[at].set(gamma),
@@ -153,10 +156,16 @@ def _log_leaving(state: FactorState, move: Move) -> Array:
 
 
 def _change_blocks(
-    white: Whitened, columns: Array, sign: float, count: Array
+    white: Whitened, columns: Array, sign: float, count: Array, exchange: Array
 ) -> tuple[Whitened, Array]:
-    white, gains = lax.scan(lambda w, side: change(w, side, sign, count), white, by_group(columns))
-    return white, gains.sum(0)
+    """Only in an exchange does a group have both a shared column and its own to change."""
+    sides = by_group(columns)
+
+    def one_side(side: Array, carry: tuple[Whitened, Array]) -> tuple[Whitened, Array]:
+        white, gain = change(carry[0], jnp.where(exchange, sides[side], sides.sum(0)), sign, count)
+        return white, carry[1] + gain
+
+    return lax.fori_loop(0, 1 + exchange, one_side, (white, jnp.zeros(len(count))))
 
 
 def _draw_spike(key: Array, shape: tuple[int, ...], prior: CuspPrior) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bmgffm.inference.factor.state import FactorData, FactorState
-from bmgffm.inference.linalg import cholesky, solve_lower
+from bmgffm.inference.linalg import cholesky, log_det, solve_lower
 from bmgffm.models.factor import noise_variance, signal_covariance
 
 __all__ = [
@@ -32,10 +32,10 @@ class Whitened(NamedTuple):
     residual: Array  # (group, cell, row, rank)
 
 
-def covariance_root(state: FactorState, data: FactorData) -> Array:
-    """The Cholesky factor of each cell's Σ: (group, cell, row, row)."""
+def covariance_root(state: FactorState, data: FactorData, extra: Array | float = 0.0) -> Array:
+    """The Cholesky factor of each cell's Σ, with `extra` added to its coefficients' covariance."""
     design = data.cells.design
-    signal = signal_covariance(state.loadings, state.residual, data.prior)
+    signal = signal_covariance(state.loadings, state.residual, data.prior) + extra
     covariance = jnp.einsum("sckr,srq->sckq", design, signal) @ design.mT
     noise = noise_variance(state.residual)[:, None, None, None] * jnp.eye(design.shape[2])
     return cholesky(covariance + noise)
@@ -48,7 +48,7 @@ def along(image: Array, matrices: Array) -> Array:
 
 def whiten(state: FactorState, data: FactorData) -> tuple[Whitened, Array]:
     """Whiten afresh. Also returns each group's log likelihood, less what its weights add."""
-    cells, (scatter, outside) = data.cells, state.statistics
+    cells, (scatter, outside, _) = data.cells, state.statistics
     fitted = jnp.einsum("sckr,sr->sck", cells.design, state.mean)
     residual = scatter[..., 1:].mT - fitted[..., None] * scatter[..., None, :, 0]
     root = covariance_root(state, data)
@@ -56,8 +56,7 @@ def whiten(state: FactorState, data: FactorData) -> tuple[Whitened, Array]:
     white = Whitened(*jnp.split(both, [cells.design.shape[-1]], axis=-1))
 
     noise = noise_variance(state.residual)
-    log_det = 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)).sum(-1)
-    inside = (cells.curves * log_det + jnp.sum(white.residual**2, (-2, -1))).sum(-1)
+    inside = (cells.curves * log_det(root) + jnp.sum(white.residual**2, (-2, -1))).sum(-1)
     spare = cells.total - cells.curves.sum(-1) * root.shape[-1]
     return white, -(inside + outside / noise + spare * jnp.log(noise)) / 2
 

@@ -21,7 +21,7 @@ from bmgffm.inference.factor.likelihood import (
     pull,
 )
 from bmgffm.inference.factor.state import by_block, by_group
-from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
+from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import gaussian, normals, uniforms
 from bmgffm.models.cusp import CuspPrior, log_slab
 
@@ -91,7 +91,7 @@ def offer_columns(
     parts = np.log(chances / widths ** (decay.size + 1)) - distance[..., None] / (2 * widths**2)
     log_proposal = (
         jax.nn.logsumexp(parts, (1, 2))
-        + jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(-1)
+        + log_det(root) / 2
         - jnp.log(np.sqrt(2 * np.pi) * laplace.log_gamma_sd * gamma)
     )
     log_prior = log_cosh(xi) - jnp.sum(xi**2 + 1, -1) / 2 + _log_gamma_prior(gamma, prior)

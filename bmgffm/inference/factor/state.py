@@ -1,16 +1,15 @@
 """The state of a factor chain, what it conditions on, and where it starts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import NDArray
 
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
-from bmgffm.inference.factor.cells import Cells, arrange
-from bmgffm.models.factor import TAILS, FactorPrior, block_columns
+from bmgffm.inference.factor.cells import Array, Cells, arrange
+from bmgffm.models.factor import TAILS, VARIANCES, FactorPrior, block_columns
 
 __all__ = [
     "FactorData",
@@ -20,6 +19,7 @@ __all__ = [
     "by_group",
     "factor_data",
     "initial_state",
+    "upgraded",
 ]
 
 
@@ -30,13 +30,15 @@ class FactorData(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """Sufficient statistics, which carry the curves' weights 1/c_i and the drawn gaps.
+    """Sufficient statistics, which carry the curves' weights 1/c_i, drawn gaps and artefacts.
 
-    `root`'root is the weighted scatter of (1, values), so it serves for any mean.
+    `root`'root is the weighted scatter of (1, values less artefacts), so it serves for any mean.
     """
 
     root: Array  # (group, cell, rank, 1 + row)
     outside: Array  # (group,)
+    # (group, 2): how many standard coordinates the artefacts have, and their weighted squares
+    artefacts: Array = None  # in files of format 1; see `upgraded`
 
 
 class FactorState(NamedTuple):
@@ -94,8 +96,8 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
     gram = (design.mT * np.repeat(cells.curves, rows, axis=1)[:, None]) @ design
     sums = design.mT @ cells.values.sum(2).reshape(groups, -1, 1)
     mean = np.linalg.solve(gram + prior.penalty + prior.lines, sums)[..., 0]
-    typical = np.array([-1.5, -3.0, 0.0, 0.0]) + np.outer(np.log(spreads), [2, 2, 0, 0])
-    sites: dict[str, Any] = dict(
+    typical = np.array([-1.5, -3.0, 0.0, 0.0]) + np.outer(2 * np.log(spreads), VARIANCES)
+    return FactorState(
         loadings=gamma[..., None] * (signs + rng.standard_normal(signs.shape)) * decay,
         gamma=gamma,
         signs=signs,
@@ -108,8 +110,18 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
         bend=np.ones(groups),
         residual=typical + rng.uniform(-1, 1, (groups, 4)),
         tail=np.array(rng.integers(TAILS.size)),
+        statistics=Statistics(  # the first sweep fills them
+            np.zeros((groups, width, min(members, rows + 1), rows + 1)),
+            np.zeros(groups),
+            np.zeros((groups, 2)),
+        ),
         stride=np.array(0.4),
     )
-    root: Any = np.zeros((groups, width, min(members, rows + 1), rows + 1))
-    outside: Any = np.zeros(groups)
-    return FactorState(**sites, statistics=Statistics(root, outside))  # the first sweep fills them
+
+
+def upgraded(state: FactorState) -> FactorState:
+    """A state from a file of any format. The model of format 1 has no artefacts."""
+    if state.statistics.artefacts is not None:
+        return state
+    none = np.zeros((len(state.mean), 2))
+    return state._replace(statistics=state.statistics._replace(artefacts=none))

@@ -5,17 +5,21 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bmgffm.inference.driver import Kernel
-from bmgffm.inference.factor import cusp, hyper, warmup
+from bmgffm.inference.factor import cusp, warmup
 from bmgffm.inference.factor.columns import update_columns
+from bmgffm.inference.factor.covariance import update_covariance
 from bmgffm.inference.factor.curves import update_curves
 from bmgffm.inference.factor.glide import glide
 from bmgffm.inference.factor.jumps import update_configuration
+from bmgffm.inference.factor.means import update_mean
+from bmgffm.inference.factor.scales import update_overall_scale
+from bmgffm.inference.factor.smoothness import update_smoothness
 from bmgffm.inference.factor.state import FactorData, FactorState
 from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, noise_variance
 
 __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
-GLIDE_CHANCE, SPARSE_GLIDE_CHANCE = 0.12, 0.03  # either way, about a sixth of the time
+GLIDE_CHANCE, SPARSE_GLIDE_CHANCE = 0.15, 0.25  # sparse data leaves longer ridges
 
 
 def factor_step(
@@ -27,15 +31,15 @@ def factor_step(
     due = jax.random.uniform(next(keys)) < jnp.maximum(data.cells.refresh, (1 - warmth) / 20)
     due |= ~state.statistics.root.any()
     state = lax.cond(due, update_curves, lambda _, s, __: s, next(keys), state, data)
-    chance = GLIDE_CHANCE if data.cells.values.shape[2] > 1 else SPARSE_GLIDE_CHANCE
+    chance = SPARSE_GLIDE_CHANCE if data.cells.sparse else GLIDE_CHANCE
     gliding = jax.random.uniform(next(keys)) < chance * (warmth >= 0.5)
     state = lax.cond(gliding, _glide, lambda _, s, *__: s, next(keys), state, data, warmth)
-    state = hyper.update_overall_scale(next(keys), state, data)
+    state = update_overall_scale(next(keys), state, data)
 
     heat = warmup.heat(data, warmth)
     state, data = warmup.temper(state, heat), warmup.temper_data(data, heat)
-    state, white = hyper.update_covariance(next(keys), state, data)
-    state, white = hyper.update_mean(next(keys), state, white, prior)
+    state, white = update_covariance(next(keys), state, data)
+    state, white = update_mean(next(keys), state, white, prior)
 
     decay = loading_decay(state.smoothness, prior)
     state, white = update_configuration(next(keys), state, white, data, decay, warmth)
@@ -47,7 +51,7 @@ def factor_step(
     state = cusp.update_labels(next(keys), state, prior.cusp)
     state = cusp.update_sticks(next(keys), state)
     state = cusp.update_concentration(next(keys), state)
-    state = hyper.update_smoothness(next(keys), state, prior)
+    state = update_smoothness(next(keys), state, prior)
     return warmup.temper(warmup.hold_noise(state, white, data, warmth), 1 / heat)
 
 

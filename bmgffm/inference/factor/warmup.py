@@ -26,8 +26,8 @@ def heat(data: FactorData, warmth: Array) -> Array:
 
 
 def temper(state: FactorState, heat: Array) -> FactorState:
-    root, outside = state.statistics
-    return state._replace(statistics=Statistics(root * jnp.sqrt(heat), outside * heat))
+    root, outside, artefacts = state.statistics
+    return state._replace(statistics=Statistics(root * jnp.sqrt(heat), outside * heat, artefacts))
 
 
 def temper_data(data: FactorData, heat: Array) -> FactorData:

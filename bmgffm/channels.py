@@ -9,13 +9,13 @@ from threading import Event
 from typing import Any
 
 import pandas as pd
-from tqdm.std import tqdm
 
 from bmgffm.curves.reading import Columns, read_curves
 from bmgffm.curves.space import choose_space
-from bmgffm.errors import DataError, listing
+from bmgffm.errors import DataError, as_names, listing
 from bmgffm.factors import fit_factors
-from bmgffm.inference.driver import HALT, Plan, hide_bar
+from bmgffm.inference.driver import HALT, Plan
+from bmgffm.progress import progress_bar
 from bmgffm.results.channels import ChannelFits
 from bmgffm.tables import ROW_NAMES, Table, column, is_numeric, read_table
 
@@ -65,7 +65,7 @@ def fit_channels(
     if unknown := options.keys() - PASSED_ON:
         raise DataError(f"fit_channels takes no {listing(sorted(unknown))}.")
     chains = Plan(**{k: options[k] for k in options.keys() & {"seed", "chains", "draws"}}).chains
-    ids = (id,) if isinstance(id, str) else tuple(id)
+    ids = tuple(as_names(id))
     tables = _split(data, [*ids, *([] if group is None else [group])], time, values)
 
     sizes, errors = [], {}
@@ -95,7 +95,7 @@ def _split(
     data: Table, labels: list[str], time: str, values: Sequence[str] | None
 ) -> dict[str, pd.DataFrame]:
     """A table for each channel, without the other channels."""
-    names = [values] if isinstance(values, str) else list(() if values is None else values)
+    names = [] if values is None else as_names(values)
     table = read_table(data, text=labels, names=[time, *names])
     for name in [*labels, time, *names]:
         column(table, name)  # a wrong name is an error now, not a failed channel
@@ -121,7 +121,7 @@ def _collect(
         executor.submit(fit_factors, x, value=name, **options): name for name, x in tables.items()
     }
     fits, errors = {}, errors | dict.fromkeys(tables, "Interrupted.")
-    bar = tqdm(total=len(futures), unit="channel", leave=False, disable=hide_bar(progress))
+    bar = progress_bar(progress, total=len(futures), unit="channel")
     with bar, suppress(KeyboardInterrupt):
         for future in as_completed(futures):
             name = futures[future]

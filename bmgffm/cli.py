@@ -162,7 +162,7 @@ def _factor_options(parser: argparse.ArgumentParser, add: Any) -> None:
     add("--n-basis", type=int, metavar="N", help="the number of splines (from the data)")
     add("--smooth", **_SWITCH, help="favour smooth loadings (yes)")
     add("--background", **_SWITCH, help="model a stationary background (yes)")
-    add("--robust", **_SWITCH, help="give each curve a scale, against outliers (yes)")
+    add("--robust", **_SWITCH, help="resist outlying curves and artefacts (yes)")
     add("--spike", type=float, help="the shrinkage prior's v0 (0 with the background)")
 
 

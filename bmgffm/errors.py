@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 from numbers import Integral
 
-__all__ = ["DataError", "check_count", "check_probability", "listing"]
+__all__ = ["DataError", "as_names", "check_count", "check_probability", "listing"]
 
 
 class DataError(ValueError):
     """The data or an argument cannot be used. The message names the cause."""
 
 
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """An argument that may be one name or several."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def check_count(name: str, value: object, least: int, most: int | None = None) -> None:
     """Require a whole number from `least` to `most`."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not whole or int(value) < least or (most is not None and int(value) > most):  # type: ignore[call-overload]
+    whole = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+    if whole is None or whole < least or (most is not None and whole > most):
         allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise DataError(f"{name} must be a whole number {allowed}, not {value!r}.")
 

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from bmgffm.curves.reading import Columns, CurveData, read_curves
 from bmgffm.curves.space import choose_space
-from bmgffm.errors import DataError, check_probability, listing
+from bmgffm.errors import DataError, as_names, check_probability, listing
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data, initial_state
 from bmgffm.inference.factor.cells import sweep_limit
 from bmgffm.models.factor import factor_prior
 from bmgffm.postprocess.diagnostics import problems
+from bmgffm.results.base import warn_if_cut_short
 from bmgffm.results.factor import FactorFit
 from bmgffm.results.factor_posterior import COUNTS, FactorPosterior
 from bmgffm.storage.atomic import FilePath
@@ -74,14 +75,15 @@ def fit_factors(
     smooth, background
         Smooth loadings, and a stationary background. With both off it is the published model.
     robust
-        A scale for each curve, which resists outliers. It is on except in the published model.
+        A scale for each curve and rare artefacts, which resist outliers. It is on except in the
+        published model.
     spike
         The CUSP prior's v0: by default 0 with the background, and 1e-4 without.
 
     Returns
     -------
     FactorFit
-        After an interrupt, with the draws so far.
+        After an interrupt or at the cap, with the draws so far and a warning.
 
     Raises
     ------
@@ -100,9 +102,8 @@ def fit_factors(
     """
     if spike:
         check_probability("spike", spike)
-    ids = (id,) if isinstance(id, str) else tuple(id)
     group = "group" if isinstance(data, Mapping) else group
-    columns = Columns(ids, time, value, group, replicates, curves_in_columns)
+    columns = Columns(tuple(as_names(id)), time, value, group, replicates, curves_in_columns)
     curves = read_curves(data, columns, grid)
     columns = replace(columns, time_unit=curves.time_unit)
     if len(curves.groups) > MOST_GROUPS:
@@ -132,4 +133,6 @@ def fit_factors(
         progress=progress,
         checkpoint=checkpoint,
     )
-    return FactorFit(curves, columns, space, prior, run)
+    fit = FactorFit(curves, columns, space, prior, run)
+    warn_if_cut_short(fit)
+    return fit

@@ -8,15 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from tqdm.std import tqdm
 
 from bmgffm.covariates.preparation import prepare
 from bmgffm.covariates.pseudo import add_pseudo_covariates, pseudo_names
 from bmgffm.covariates.rows import read_training
 from bmgffm.covariates.surfaces import bulk
 from bmgffm.covariates.tensor import TensorBasis
-from bmgffm.errors import DataError, check_count, listing
-from bmgffm.inference.driver import Draws, Plan, hide_bar, sample
+from bmgffm.errors import DataError, as_names, check_count, listing
+from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.penalized import PENALTIES
 from bmgffm.inference.penalized_search import best_trial, search
 from bmgffm.inference.selection import KERNEL, pack, start
@@ -24,6 +23,8 @@ from bmgffm.models.concurrent_design import learn_design
 from bmgffm.postprocess.conformal import Calibration, held_out_curves
 from bmgffm.postprocess.diagnostics import problems
 from bmgffm.postprocess.selection import COUNTS, monitored
+from bmgffm.progress import progress_bar
+from bmgffm.results.base import warn_if_cut_short
 from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.pseudo import PseudoCheck
 from bmgffm.results.selection import Selection
@@ -106,7 +107,7 @@ def select_covariates(
 
     def settled(draws: Draws) -> bool:
         quantities = monitored(draws, columns.covariates, design, terms)
-        return next(problems(quantities, counts=COUNTS), None) is None
+        return not any(problems(quantities, counts=COUNTS))
 
     first = partial(start, packed)
     run = sample(
@@ -118,8 +119,7 @@ def select_covariates(
         "denoise": _plain(denoise),
     }
     result = Selection(columns, rows, design, run, settings, notes + more_notes)
-    if run.stop in ("cap", "interrupt"):
-        warnings.warn(result.verdict, stacklevel=2)
+    warn_if_cut_short(result)
     return result
 
 
@@ -187,7 +187,7 @@ def select_penalized(
         TensorBasis(*sizes, span, bounds, preparation.binary | bool(linear))
         for sizes in product([1] if linear else x_sizes, time_sizes)
     ]
-    with tqdm(bases, "Searching", leave=False, unit="basis", disable=hide_bar(progress)) as bar:
+    with progress_bar(progress, iterable=bases, desc="Searching", unit="basis") as bar:
         trials = list(search(bar, z, times, y, penalty, whole_path))
 
     out = held_out_curves(curve, seed)
@@ -253,7 +253,7 @@ def pseudo_check(
     check_count("seed", seed, 0)
     pseudo = pseudo_names(count)
     if covariates is not None:
-        covariates = [*([covariates] if isinstance(covariates, str) else covariates), *pseudo]
+        covariates = [*as_names(covariates), *pseudo]
     selector: Any = partial(select_penalized, penalty=penalty) if penalty else select_covariates
     selections, converged = [], True
     for repeat in range(repeats):

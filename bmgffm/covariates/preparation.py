@@ -12,7 +12,7 @@ from bmgffm.bases import bsplines, quantile_knots, smoothest_first
 from bmgffm.covariates import fpca
 from bmgffm.covariates.kinds import Kind, detail_matters, evident_kind, fences, tame
 from bmgffm.covariates.rows import Columns, Rows
-from bmgffm.errors import DataError, listing
+from bmgffm.errors import DataError, as_names, listing
 
 __all__ = ["FUNCTIONS", "Preparation", "Prepared", "correlations", "prepare", "warn_beyond"]
 
@@ -69,10 +69,8 @@ class Preparation:
             where = _where(everywhere, v)
             components = fpca.Components(self.mean[j], self.root[j], self.noise[j])
             scores = fpca.expected_scores(where, v, components)
-            values[j] = (_complete(kind, v, where, scores, basis, rows.time)) - basis @ self.centre[
-                j
-            ]
-            values[j] /= _sd(basis, self.variance[j])
+            completed = _complete(kind, v, where, scores, basis, rows.time)
+            values[j] = (completed - basis @ self.centre[j]) / _sd(basis, self.variance[j])
             if kind in ("smooth", "raw"):
                 typical_sd = np.sqrt(np.trace(self.variance[j]))
                 levels[j] = (scores - self.mean[j]) @ self.average / typical_sd
@@ -233,9 +231,7 @@ def _wishes(denoise: bool | Collection[str] | None, columns: Columns) -> list[bo
         return [denoise] * len(columns.covariates)
     if not isinstance(denoise, Collection):
         raise DataError(f"denoise must be True, False or a list of covariates, not {denoise!r}.")
-    chosen = {
-        columns.position(name) for name in ([denoise] if isinstance(denoise, str) else denoise)
-    }
+    chosen = {columns.position(name) for name in as_names(denoise)}
     return [j in chosen for j in range(len(columns.covariates))]
 
 

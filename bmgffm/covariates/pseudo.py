@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bmgffm.covariates.rows import MOST_COVARIATES, id_columns
-from bmgffm.errors import DataError, check_count, listing
+from bmgffm.covariates.rows import MOST_COVARIATES
+from bmgffm.errors import DataError, as_names, check_count, listing
 from bmgffm.tables import Table, as_times, column, curve_ids, read_table
 
 __all__ = ["add_pseudo_covariates", "pseudo_names"]
@@ -31,7 +31,7 @@ def add_pseudo_covariates(
     Number j is a√2 sin(2πjt) + b√2 cos(2πjt), with t scaled to [0, 1], and a and b drawn for each
     curve from a normal distribution with standard deviation 2.
     """
-    names, table = pseudo_names(count), read_table(data, text=id_columns(id), names=[time])
+    names, table = pseudo_names(count), read_table(data, text=as_names(id), names=[time])
     if taken := [name for name in names if name in table.columns]:
         raise DataError(f"The table already has columns called {listing(taken)}.")
     (curve, ids), times = curve_ids(table, id), pd.Series(as_times(column(table, time))[0])

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bmgffm.errors import DataError, listing
+from bmgffm.errors import DataError, as_names, listing
 from bmgffm.tables import (
     AUTO,
     ROW_NAMES,
@@ -22,7 +23,7 @@ from bmgffm.tables import (
     read_table,
 )
 
-__all__ = ["Columns", "Rows", "id_columns", "read_new", "read_training"]
+__all__ = ["Columns", "Rows", "read_new", "read_training"]
 
 Array = NDArray[np.float64]
 
@@ -65,11 +66,6 @@ class Rows:
         return ~np.isnan(self.response)
 
 
-def id_columns(id: str | Sequence[str]) -> list[str]:
-    """The one or more columns that identify a curve."""
-    return [id] if isinstance(id, str) else list(id)
-
-
 def read_training(
     data: Table,
     id: str | Sequence[str],
@@ -78,10 +74,9 @@ def read_training(
     covariates: Sequence[str] | None,
 ) -> tuple[Columns, Rows, list[str]]:
     """Read and check a table to fit. Returns its names, its rows in order, and notes on it."""
-    ids = id_columns(id)
+    ids = as_names(id)
     roles = [*ids, time, response]
-    covariates = [covariates] if isinstance(covariates, str) else covariates
-    given = [] if covariates is None else list(covariates)
+    given = [] if covariates is None else as_names(covariates)
     table = read_table(data, text=ids, names=[*roles, *given])
     if len(set(roles)) < len(roles):
         raise DataError(f"id, time and response must be different columns, not {listing(roles)}.")
@@ -94,12 +89,12 @@ def read_training(
     rows = _read(table, Columns(ids, time, response, names), numbers(table, response))
     flat = np.array([_is_constant(x) for x in rows.values])
     if flat.any():
-        what = f"{listing(n for n, f in zip(names, flat, strict=True) if f)}"
+        what = listing(compress(names, flat))
         if covariates is not None or flat.all():
             raise DataError(f"A covariate must vary, but these are constant or empty: {what}.")
         notes.append(f"These columns are constant or empty, so they are not candidates: {what}.")
         warnings.warn(notes[-1], stacklevel=3)
-    kept = [n for n, f in zip(names, flat, strict=True) if not f]
+    kept = list(compress(names, ~flat))
     columns = Columns(ids, time, response, kept, unit)
     _check_response(rows, columns)
     if not rows.answered.all():

@@ -34,9 +34,8 @@ def same_times(curves: Curves) -> list[NDArray[np.intp]]:
     sets: dict[tuple[int, bytes], list[int]] = {}
     starts = curves.starts.tolist()
     for i, group in enumerate(curves.group_index.tolist()):
-        sets.setdefault((group, curves.time_index[starts[i] : starts[i + 1]].tobytes()), []).append(
-            i
-        )
+        times = curves.time_index[starts[i] : starts[i + 1]]
+        sets.setdefault((group, times.tobytes()), []).append(i)
     return [np.array(members) for members in sets.values()]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmgffm import bases
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
+from bmgffm.sizes import evenly
 from bmgffm.tables import as_times
 
 __all__ = ["MOST_SPLINES", "Space", "choose_space"]
@@ -114,7 +115,7 @@ def _unit(times: ArrayLike, start: float, end: float) -> Array:
 
 
 def _trial_curves(curves: Curves) -> Trial:
-    chosen = np.unique(np.linspace(0, len(curves.ids) - 1, TRIAL_CURVES).round().astype(int))
+    chosen = evenly(len(curves.ids), TRIAL_CURVES)
     spans = [slice(curves.starts[i], curves.starts[i + 1]) for i in chosen]
     return [
         (curves.group_index[i], curves.time_index[span], curves.values[span])

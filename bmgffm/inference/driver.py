@@ -1,6 +1,5 @@
 """The chain driver: runs any kernel's chains in parallel threads, in compiled chunks."""
 
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,15 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
-from tqdm.std import tqdm
 
 from bmgffm.errors import check_count
 from bmgffm.inference.checkpoint import Checkpoint
 from bmgffm.inference.random import SPLITMIX
 from bmgffm.inference.threads import one_blas_thread
+from bmgffm.progress import progress_bar
 from bmgffm.storage.atomic import FilePath
 
-__all__ = ["HALT", "Draws", "Kernel", "Plan", "Run", "extend", "hide_bar", "sample"]
+__all__ = ["HALT", "Draws", "Kernel", "Plan", "Run", "extend", "sample"]
 
 Draws = dict[str, NDArray[Any]]  # each (chain, draw, ...)
 
@@ -177,7 +176,7 @@ class _Runner:
         self.pending: list[tuple[Run, Draws, NDArray[np.int64]]] = []
         self.chunk = 2  # sweeps; adapts to the time that they take
         self.threads = ThreadPoolExecutor(run.plan.chains)
-        self.bar = tqdm(desc="Sampling", unit="sweep", leave=False, disable=hide_bar(progress))
+        self.bar = progress_bar(progress, desc="Sampling", unit="sweep")
 
     def __enter__(self) -> "_Runner":
         return self
@@ -231,7 +230,9 @@ class _Runner:
         if self.pending:
             runs, parts, kept = zip(*self.pending, strict=True)
             parts = (self.run.draws, *parts) if self.run.draws else parts
-            draws = {name: _join([p[name] for p in parts]) for name in parts[0]}
+            by_name = {name: [part[name] for part in parts] for name in parts[0]}
+            by_name |= {name: _widen(by_name[name]) for name in self.kernel.ragged}
+            draws = {name: np.concatenate(x, axis=1) for name, x in by_name.items()}
             joined = replace(runs[-1], draws=draws, kept=np.concatenate([self.run.kept, *kept]))
             self.run, self.pending = joined, []
         return self.run
@@ -269,16 +270,7 @@ def _trim(draws: NDArray[Any]) -> NDArray[Any]:
     return draws[..., : used.max(initial=0) + 1, :].copy()
 
 
-def _join(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """Join along the draws, filling what `_trim` cut with zeros."""
-    shape = np.max([x.shape for x in parts], axis=0)
-    lacks = [(shape - x.shape) * (np.arange(x.ndim) > 1) for x in parts]
-    padded = (np.pad(x, np.outer(lack, [0, 1])) for x, lack in zip(parts, lacks, strict=True))
-    return np.concatenate(list(padded), axis=1)
-
-
-def hide_bar(progress: bool | None) -> bool | None:
-    """tqdm's `disable`, whose None shows the bar in terminals alone."""
-    if progress is None:
-        return False if "ipykernel" in sys.modules else None
-    return not progress
+def _widen(parts: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Give all parts as many rows as the widest, by putting back zeros that `_trim` cut."""
+    rows = max(x.shape[3] for x in parts)
+    return [np.pad(x, [(0, 0)] * 3 + [(0, rows - x.shape[3]), (0, 0)]) for x in parts]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bmgffm.errors import DataError
 from bmgffm.results.base import Result
+from bmgffm.sizes import evenly
 from bmgffm.tables import AUTO
 
 __all__ = [
@@ -191,4 +192,4 @@ def say(ax: Axes, message: str) -> Axes:
 
 def spread_evenly(items: Any, most: int) -> Any:
     """At most `most` of an array's or index's items, from the first to the last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+    return items[evenly(len(items), most)]

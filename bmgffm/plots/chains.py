@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import binom
 
-from bmgffm.errors import DataError, listing
+from bmgffm.errors import DataError, as_names, listing
 from bmgffm.plots import canvas
 from bmgffm.plots.canvas import GREY, Panels, PanelsIn
 from bmgffm.postprocess.diagnostics import entry_names, slowest_entry
@@ -90,7 +90,7 @@ def _quantities(result: SampledResult, names: Sequence[str] | None) -> dict[str,
         entries.update(zip(own, draws, strict=True))
         if names is None and own:
             slowest.append(slowest_entry(variable))
-    names = slowest if names is None else [names] if isinstance(names, str) else names
+    names = slowest if names is None else as_names(names)
     if not names or any(name not in entries for name in names):
         raise DataError(f"names must be rows of diagnostics(), like {listing(entries, 3)}.")
     return {name: entries[name] for name in names}

@@ -12,13 +12,9 @@ from bmgffm.errors import DataError
 from bmgffm.plots import canvas
 from bmgffm.plots.canvas import GREY, Panels, PanelsIn, time_label
 from bmgffm.plots.quantiles import LEVELS, over_time
-from bmgffm.results.penalized import PenalizedSelection
-from bmgffm.results.selection import Selection
-from bmgffm.results.training import fitted_rows
+from bmgffm.results.training import Selector, fitted_rows
 
 __all__ = ["plot_effect", "plot_predictions", "plot_residuals", "plot_slices"]
-
-Selector = Selection | PenalizedSelection
 
 SHOWN_POINTS, SHOWN_CURVES = 1500, 6
 NOTHING = "No covariate was selected."

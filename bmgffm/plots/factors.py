@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from bmgffm.errors import DataError, check_count, listing
+from bmgffm.errors import DataError, as_names, check_count, listing
 from bmgffm.plots import canvas
 from bmgffm.plots.canvas import GREY, Panels, PanelsIn, time_label
 from bmgffm.results.factor import FactorFit
@@ -224,7 +224,7 @@ def _choose(
 ) -> xr.Dataset:
     """The named items, or each block's largest and then the largest of the rest, in order."""
     if names is not None:
-        return _named(items, dim, [names] if isinstance(names, str) else names)
+        return _named(items, dim, as_names(names))
     order = np.argsort(-sizes)
     later = items["block"].to_index()[order].duplicated()
     return items.isel({dim: np.sort(order[later.argsort(kind="stable")][:MOST_PANELS])})

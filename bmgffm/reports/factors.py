@@ -108,6 +108,7 @@ def methods(fit: FactorFit) -> str:
         "a prior that favours smooth loadings": prior.smooth,
         "a stationary background process": prior.background,
         "a scale for each curve, which makes the curves t-distributed": prior.robust,
+        "an allowance for a large artefact in rare curves": prior.artefact_chance > 0,
     }
     added = [name for name, on in additions.items() if on]
     return (

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bmgffm.postprocess.selection import ENOUGH
 from bmgffm.reports.content import Block, Caution, Picture, Section, Summary, Table, in_words
 from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.selection import Selection
-from bmgffm.results.training import fitted_rows
+from bmgffm.results.training import Selector, fitted_rows
 
 __all__ = ["figures", "methods", "predictive_check", "settings", "summary"]
-
-Selector = Selection | PenalizedSelection
 
 SHOWN = 10  # rows of a table, unless more are selected
 MOST_EFFECTS = 6
@@ -99,8 +98,8 @@ def methods(selection: Selector) -> str:
     return model + (
         "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "
-        f"were t-distributed and {options['errors']} within a curve. Covariates that were more "
-        "likely in than out were selected, with the likeliest standing for a set of "
+        f"were t-distributed and {options['errors']} within a curve. Covariates with a posterior "
+        f"probability over {ENOUGH} were selected, with the likeliest standing for a set of "
         "near-duplicates. Effects and predictions are averages over all models."
     )
 

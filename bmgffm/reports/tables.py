@@ -9,9 +9,8 @@ import xarray as xr
 from bmgffm.reports.factors import pairs
 from bmgffm.results.base import Result, SampledResult
 from bmgffm.results.factor import FactorFit
-from bmgffm.results.penalized import PenalizedSelection
 from bmgffm.results.selection import Selection
-from bmgffm.results.training import fitted_rows
+from bmgffm.results.training import Selector, fitted_rows
 
 __all__ = ["NAMES", "tables", "to_csv"]
 
@@ -45,7 +44,7 @@ def tables(result: Result) -> dict[str, pd.DataFrame]:
     found = {"verdict": pd.DataFrame({"converged": [result.converged], "verdict": result.verdict})}
     if isinstance(result, FactorFit):
         found |= _factor_tables(result)
-    if isinstance(result, Selection | PenalizedSelection):
+    if isinstance(result, Selector):
         found |= _selection_tables(result)
     if isinstance(result, SampledResult):
         found["diagnostics"] = result.diagnostics().reset_index(names="quantity")
@@ -83,7 +82,7 @@ def _factor_tables(fit: FactorFit) -> dict[str, pd.DataFrame]:
     }
 
 
-def _selection_tables(selection: Selection | PenalizedSelection) -> dict[str, pd.DataFrame]:
+def _selection_tables(selection: Selector) -> dict[str, pd.DataFrame]:
     chosen = selection.selected
     if isinstance(selection, Selection):
         own, band = {"inclusion": selection.inclusion().reset_index()}, BAND

@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,7 +18,7 @@ from bmgffm.postprocess.diagnostics import diagnose, problems
 from bmgffm.results.plotting import ChainPlots
 from bmgffm.storage.atomic import FilePath
 
-__all__ = ["Result", "SampledResult"]
+__all__ = ["Result", "SampledResult", "warn_if_cut_short"]
 
 LEAST_LOO_DRAWS = 50  # of all chains; with fewer, no tail is left to fit
 MOST_LIKELIHOODS = 20_000_000  # curves times draws; with more, `idata` leaves them out
@@ -89,8 +88,9 @@ class SampledResult(Result, ChainPlots):
     run: Run
     _COUNTS: ClassVar[tuple[str, ...]] = ()  # the monitored variables that are discrete
 
+    @cached_property
     @abstractmethod
-    def _monitored(self) -> xr.Dataset:
+    def _quantities(self) -> xr.Dataset:
         """The identified quantities that decide convergence, each (chain, draw, ...)."""
 
     @abstractmethod
@@ -100,12 +100,12 @@ class SampledResult(Result, ChainPlots):
     @cached_property
     def problems(self) -> list[str]:
         """Why the fit has not converged; empty if it has."""
-        return list(self._problems()) if self._first_problem else []
+        return [] if self.converged else list(problems(self._quantities, counts=self._COUNTS))
 
     @property
     def converged(self) -> bool:
         """Whether R-hat ≤ 1.01 and bulk ESS ≥ 400, and the chains agree on the counts."""
-        return not self._first_problem
+        return not self._alarm
 
     @property
     def verdict(self) -> str:
@@ -134,25 +134,18 @@ class SampledResult(Result, ChainPlots):
         tree = xr.DataTree.from_dict(self._kept_groups)
         return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
-    @property
+    @cached_property
     def _alarm(self) -> str:
-        return self._first_problem and f"NOT CONVERGED ({self._size}): {self._first_problem}"
+        """It names the first problem alone, which is far quicker to find than all."""
+        if self.run.stop == "settled":
+            return ""
+        first = next(problems(self._quantities, counts=self._COUNTS), "")
+        return first and f"NOT CONVERGED ({self._size}): {first}"
 
     @property
     def _size(self) -> str:
         chains = self.run.plan.chains
         return f"{chains} chain{'s' * (chains > 1)} of {self.run.sweeps:,} sweeps"
-
-    @cached_property
-    def _first_problem(self) -> str:
-        return "" if self.run.stop == "settled" else next(self._problems(), "")
-
-    def _problems(self) -> Iterator[str]:
-        return problems(self._quantities, counts=self._COUNTS)
-
-    @cached_property
-    def _quantities(self) -> xr.Dataset:
-        return self._monitored()
 
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
@@ -180,3 +173,9 @@ class SampledResult(Result, ChainPlots):
         groups = {**self._likelihoods, "posterior": self._quantities}  # it sets the efficiency
         with warnings.catch_warnings(action="ignore"):
             return loo(xr.DataTree.from_dict(groups), pointwise=True)
+
+
+def warn_if_cut_short(result: SampledResult) -> None:
+    """Warn the caller of a fitting function whose run ended before it was meant to."""
+    if result.run.stop in ("cap", "interrupt") and not result.converged:
+        warnings.warn(result.verdict, stacklevel=3)

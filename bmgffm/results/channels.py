@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -31,7 +32,7 @@ class ChannelFits:
         return f"{self.verdict}\n{self._table.round(2)}"
 
     def _repr_html_(self) -> str:
-        return self._table.round(2).to_html()
+        return f"<p>{escape(self.verdict)}</p>{self._table.round(2).to_html()}"
 
     @property
     def converged(self) -> bool:

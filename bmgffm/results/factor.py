@@ -248,7 +248,8 @@ class FactorFit(SampledResult, FactorPlots):
         run = replace(self.run, states=[upgraded(state) for state in self.run.states])
         return replace(self, run=extend(FACTOR_KERNEL, data, run, draws, progress=progress))
 
-    def _monitored(self) -> xr.Dataset:
+    @cached_property
+    def _quantities(self) -> xr.Dataset:
         return self._posterior.identified()
 
     def _groups(self) -> dict[str, xr.Dataset]:

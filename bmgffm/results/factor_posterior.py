@@ -15,6 +15,7 @@ from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
 from bmgffm.postprocess.prediction import Conditioner, replicate
 from bmgffm.postprocess.spectra import quadrature_root
+from bmgffm.sizes import evenly
 
 __all__ = ["COUNTS", "FactorPosterior"]
 
@@ -99,8 +100,7 @@ class FactorPosterior:
 
     def identified(self, most_times: int = MONITORED_TIMES) -> xr.Dataset:
         """The quantities that decide convergence, the slowest to mix first."""
-        picks = np.linspace(0, self.times.size - 1, min(self.times.size, most_times))
-        times = self.times[picks.round().astype(int)]
+        times = self.times[evenly(self.times.size, most_times)]
         variables = {
             "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
             "n_specific": self._label(self.draws.counts[:, 1:]),

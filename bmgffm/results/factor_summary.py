@@ -91,11 +91,7 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
             "total covariance better than its parts. Quote the intervals, not the estimates."
         )
     if len(outliers):
-        fate = (
-            "are down-weighted but may add a factor"
-            if posterior.prior.robust
-            else "may bend the fit"
-        )
+        fate = "are down-weighted" if posterior.prior.robust else "may bend the fit"
         notes.append(f"Outlying curves, which {fate}: {listing(outliers.index)}.")
         notes[-1] += " Check them for errors of measurement."
     if np.median(posterior.draws.dof) < HEAVY_TAILS:

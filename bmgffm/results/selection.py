@@ -223,7 +223,8 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             design.origin + design.unit * curve, {"time": time}, ("chain", "draw", "time")
         )
 
-    def _monitored(self) -> xr.Dataset:
+    @cached_property
+    def _quantities(self) -> xr.Dataset:
         return summaries.monitored(self.run.draws, self.columns.covariates, self.design, self._data)
 
     def _groups(self) -> dict[str, xr.Dataset]:

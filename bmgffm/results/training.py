@@ -1,19 +1,19 @@
 """A selector's predictions for the rows that it was fitted to."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from bmgffm.results.penalized import PenalizedSelection
-    from bmgffm.results.selection import Selection
+from bmgffm.results.penalized import PenalizedSelection
+from bmgffm.results.selection import Selection
 
-__all__ = ["fitted_rows"]
+__all__ = ["Selector", "fitted_rows"]
+
+Selector = Selection | PenalizedSelection
 
 
-def fitted_rows(selection: "Selection | PenalizedSelection", prob: float = 0.95) -> pd.DataFrame:
+def fitted_rows(selection: Selector, prob: float = 0.95) -> pd.DataFrame:
     """The columns `id`, `time`, `observed`, `estimate`, `lower` and `upper`, in curve order."""
     rows, columns = selection.rows, selection.columns
     table = pd.DataFrame(

@@ -30,6 +30,7 @@ Array = NDArray[np.float64]
 
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"]
 MISSING += [".", "-", "--", "–", "—", "?"]
+GAP_CODES = np.outer([-1, 1], [99, 999, 9999, 99999]).ravel()
 NUMERAL = r"[+\-−]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?"
 
 
@@ -82,6 +83,7 @@ def as_numbers(raw: pd.Series, decimal: str | None = None) -> Array:
         refuse(raw, wrong, "which is not a number. Correct it, or leave the cell empty")
         values = parsed[codes]
     refuse(raw, np.isinf(values), "which is infinite")
+    _refuse_gap_codes(raw, values)
     return values
 
 
@@ -130,6 +132,19 @@ def ask_decimal(name: Hashable, cell: str) -> DataError:
         "file's decimal mark with bmgffm.tables.TableFile(path, decimal=...) or --decimal, or "
         "write the column's numbers with decimal points and no other marks."
     )
+
+
+def _refuse_gap_codes(raw: pd.Series, values: Array) -> None:
+    """SPSS and many instruments write a number such as −999 where a value is missing."""
+    coded = np.isin(values, GAP_CODES)
+    if coded.any() and (others := pd.unique(values[~coded & ~np.isnan(values)])).size >= 5:
+        reach = 3 * np.ptp(others)
+        refuse(
+            raw,
+            coded & ((values < others.min() - reach) | (values > others.max() + reach)),
+            "which lies far from all other values and looks like a code for a gap. Leave such "
+            "cells empty or, if it was measured, change its last digit or the column's unit",
+        )
 
 
 def _text(cells: pd.Series) -> pd.Series:

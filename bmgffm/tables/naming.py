@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bmgffm.errors import DataError, listing
+from bmgffm.errors import DataError, as_names, listing
 from bmgffm.tables.cells import MISSING, column, distinct, refuse, tidy
 
 __all__ = ["curve_ids", "labels", "typed_labels"]
@@ -38,7 +38,7 @@ def labels(table: pd.DataFrame, name: Hashable) -> tuple[Codes, pd.Index]:
 
 def curve_ids(table: pd.DataFrame, id: str | Sequence[str]) -> tuple[Codes, pd.Index]:
     """Like `labels`, for an id of one column or several. Several are joined with " / "."""
-    names = [id] if isinstance(id, str) else list(id)
+    names = as_names(id)
     if not names:
         raise DataError("id must name at least one column.")
     codes, ids = labels(table, names[0])

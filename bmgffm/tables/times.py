@@ -164,13 +164,24 @@ def _clock(text: pd.Series, unit: str, name: Hashable) -> pd.Series:
     hour = hour.where(half.isna(), hour % 12 + 12 * half.isin(["p", "P"]))
     second = second.fillna("0").str.replace(",", ".").astype(float)
     seconds = (3600 * hour + 60 * minute.astype(float) + second) * np.where(sign == "-", -1, 1)
-    hours = np.unique(seconds) / 3600
-    if unit == AUTO and hours.size > 2 and hours[0] >= 0 and hours[-1] < 24:
-        gaps, overnight = np.diff(hours), hours[0] + 24 - hours[-1]
-        if gaps.max() >= max(6, 3 * overnight):
-            raise DataError(
-                f"The clock times in {name!r} seem to run past midnight, since none lies between "
-                f"hours {hours[gaps.argmax()]:g} and {hours[gaps.argmax() + 1]:g}. Write 25:00 for "
-                "01:00 on the next day, or give the hours as numbers."
-            )
+    if unit == AUTO and (clue := _sign_of_midnight(pd.unique(seconds) / 3600)):
+        raise DataError(
+            f"The clock times in {name!r} seem to run past midnight, since {clue}. Write 25:00 for "
+            "01:00 on the next day, or give the hours as numbers."
+        )
     return seconds
+
+
+def _sign_of_midnight(hours: Array) -> str:
+    """What suggests that distinct `hours`, in the order of the rows, run into the next day."""
+    ordered = np.sort(hours)
+    if hours.size < 3 or ordered[0] < 0 or ordered[-1] >= 24:
+        return ""
+    gaps, overnight = np.diff(ordered), ordered[0] + 24 - ordered[-1]
+    if gaps.max() >= max(6, 3 * overnight):
+        before, after = ordered[gaps.argmax() :][:2]
+        return f"none lies between hours {before:g} and {after:g}"
+    wraps = hours[0] > ordered[0] and np.array_equal(np.roll(hours, -hours.argmin()), ordered)
+    if wraps and hours.size >= 6 and overnight <= gaps.max() * 1.01:
+        return f"the rows go from hour {hours[0]:g} round to hour {hours[-1]:g}"
+    return ""

@@ -9,7 +9,7 @@ import bmgffm
 
 ROOT = Path(bmgffm.__file__).parent
 LAYERS = [
-    {"errors", "compilation"},
+    {"errors", "compilation", "progress", "sizes"},
     {"bases", "datasets", "storage", "tables"},
     {"covariates", "curves", "simulation"},
     {"models"},

@@ -97,12 +97,12 @@ def test_a_result_comes_back_field_for_field(result, tmp_path):
     assert_same(bmgffm.load(result.save(tmp_path / "fit.nc")), result)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_format_1_still_means_what_it_did(kind, request):
+@pytest.mark.parametrize("file", sorted(x.name for x in make.HERE.glob("*.nc")))
+def test_each_format_still_means_what_it_did(file):
     """The groups for ArviZ were computed by the version that wrote the file."""
-    now = request.getfixturevalue(kind)._kept_groups
-    then = xr.load_datatree(make.HERE / f"{kind}-v1.nc", engine="h5netcdf")
-    assert then.attrs["bmgffm_format"] == 1
+    now = bmgffm.load(make.HERE / file)._kept_groups
+    then = xr.load_datatree(make.HERE / file, engine="h5netcdf")
+    assert file.endswith(f"-v{then.attrs['bmgffm_format']}.nc")
     for group in {*then} - {"bmgffm", "posterior_predictive", "constant_data"}:
         for name, values in then[group].items():
             np.testing.assert_allclose(now[group][name], values, rtol=1e-5, atol=1e-4)

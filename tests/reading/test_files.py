@@ -130,6 +130,11 @@ def test_the_decimal_mark_holds_in_the_header(saved):
     assert list(read_curves(file, Columns()).times) == [500, 1000]
 
 
+def test_a_number_like_a_gap_code_is_kept_among_its_like(saved):
+    text = "id,time,value\n" + "".join(f"a,{t},{499 + 100 * t}\n" for t in range(6))
+    assert read_curves(saved(text), Columns()).values.max() == 999
+
+
 def test_spellings_of_missing_are_counted(saved):
     cells = ["1", "", "NA", "n/a", "NaN", "NULL", "#N/A", ".", "-", " na "]
     text = "id,time,value\n" + "".join(f"a,{t},{cell}\n" for t, cell in enumerate(cells))
@@ -144,6 +149,10 @@ def test_spellings_of_missing_are_counted(saved):
         ("Title\n\nid,time,value\na,0,1\n\na,1,<0.1\n", "'value' holds '<0.1' in row 6"),
         ("id,time,value\n,ms,uV\na,0,1\n", "'time' holds 'ms' in row 2"),
         ("id,time,value\na,0,1\na,1,-Inf\n", "in row 3, which is infinite"),
+        (
+            "id,time,value\n" + "".join(f"a,{t},{t}\n" for t in range(5)) + "a,5,-999\n",
+            "row 7, .* code for a gap",
+        ),
         ("id,time,value\na,0,1,5\na,1,2,5\n", "Row 2 has more cells"),
         ("id,time,value\na,0,1\nb,0,2,5\n", "Row 3 has more cells"),
         ("id,time,value\n" + "a,0,1\n" * 200 + "a,1,2,5\n", "line 202"),

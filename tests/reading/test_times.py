@@ -64,6 +64,7 @@ def test_conversion(times, expected, unit):
         (["24-01-31"], "auto", "four digits"),
         (["2024-01-31 08:00Z", "2024-01-31 09:00"], "auto", "time zone"),
         (["22:00", "23:00", "00:00", "01:00"], "auto", "past midnight"),
+        ([f"{(12 + 2 * i) % 24}:00" for i in range(12)], "auto", "hour 12 round to hour 10"),
         (["59:30", "1:00:10"], "auto", "hours or minutes"),
         (DATES, "", "plain numbers"),
         (DATES, "hours", "in hours"),

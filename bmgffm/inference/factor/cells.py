@@ -12,6 +12,7 @@ import numpy as np
 from bmgffm.curves.patterns import Pattern, find_patterns, project, same_times
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
+from bmgffm.sizes import round_up
 
 __all__ = ["Cells", "arrange", "sweep_limit"]
 
@@ -86,7 +87,7 @@ def _fill(curves: Curves, space: Space) -> Cells:
         for g, own in enumerate(members)
     ]
     cells = _stack(patterns, len(members), pooled=True)
-    width = min(_round_up(absent.sum(1).max(), 2), curves.times.size)
+    width = min(round_up(absent.sum(1).max(), 2), curves.times.size)
     missing = np.zeros((*cells.points.shape, width))
     gaps = np.zeros((*missing.shape, frame.shape[1]))
     for g, own in enumerate(members):
@@ -101,8 +102,8 @@ def _stack(patterns: Iterable[Pattern], groups: int, pooled: bool) -> Cells:
     for pattern in patterns:
         by_group[pattern.group].append(pattern)
     every = [pattern for own in by_group for pattern in own]
-    width = _round_up(max(map(len, by_group)), 4)
-    members = _round_up(max(LEAST_MEMBERS, *(p.curves.size for p in every)), 1) if pooled else 1
+    width = round_up(max(map(len, by_group)), 4)
+    members = round_up(max(LEAST_MEMBERS, *(p.curves.size for p in every)), 1) if pooled else 1
     rows, size = max(len(p.design) for p in every), every[0].design.shape[1]
 
     design = np.zeros((groups, width, rows, size))
@@ -125,9 +126,3 @@ def _stack(patterns: Iterable[Pattern], groups: int, pooled: bool) -> Cells:
         total=points.sum((1, 2)),
         refresh=float(np.clip(32 / members, 0.01, 0.25)),
     )
-
-
-def _round_up(count: int, steps: int) -> int:
-    """The next of `steps` sizes in each doubling."""
-    unit = max(1, 2 ** int(np.log2(count)) // steps)
-    return int(-(-count // unit) * unit)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from scipy.special import gammaln
 
 from bmgffm.inference.factor.likelihood import covariance_root
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper, triangle
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
+from bmgffm.inference.student import log_student
 from bmgffm.models.factor import TAILS, artefact_root, noise_variance
 
 __all__ = ["update_curves"]
@@ -41,13 +41,11 @@ def update_curves(key: Array, state: FactorState, data: FactorData) -> FactorSta
     fits = lax.map(lambda extra: _fit(state, data, fitted, extra), extras)  # without, then with
 
     chances = jnp.array([1 - prior.artefact_chance, prior.artefact_chance])[:, None, None, None]
-    evidence = (
-        _log_t(fits.distance, cells.points) + (jnp.log(chances) - fits.log_det / 2)[..., None]
-    )
+    evidence = log_student(fits.distance[..., None], TAILS, cells.points[..., None])
+    evidence += (jnp.log(chances) - fits.log_det / 2)[..., None]
+    by_tail = jnp.sum(present[..., None] * jnp.logaddexp(*evidence), (0, 1, 2))
     pick, levels = uniforms(uniform_key, (), present.shape)
-    tail = choose(
-        pick, prior.robust * jnp.sum(present[..., None] * jnp.logaddexp(*evidence), (0, 1, 2))
-    )
+    tail = choose(pick, prior.robust * by_tail)
     spoilt = present & (levels < jax.nn.sigmoid((evidence[1] - evidence[0])[..., tail]))
 
     def own(both: Array) -> Array:
@@ -106,10 +104,3 @@ def _draw_artefacts(key: Array, residual: Array, images: Array, roots: Array) ->
     standard, noise = normals(key, (*residual.shape[:-1], images.shape[-1]), residual.shape)
     surprise = residual - standard @ images.mT - noise @ roots[0].mT
     return standard + solve_upper(roots[1], solve_lower(roots[1], surprise.mT)).mT @ images
-
-
-def _log_t(distance: Array, points: Array) -> Array:
-    """The multivariate t log density for each ν along a new last axis, but for its determinant."""
-    distance, points = distance[..., None], points[..., None]
-    constant = lax.lgamma((TAILS + points) / 2) - gammaln(TAILS / 2) - points / 2 * jnp.log(TAILS)
-    return constant - (TAILS + points) / 2 * jnp.log1p(distance / TAILS)

@@ -7,7 +7,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bmgffm.covariates.surfaces import COLUMNS, block
-from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
+from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
 from bmgffm.models.serial import LAGS, apply_filter
@@ -86,7 +86,7 @@ def collapse(precision: Array, linear: Array, sd: Array) -> Candidates:
     scaled = jnp.eye(linear.size) + sd[:, :, None] * precision * sd[:, None, :]
     root = cholesky(scaled)
     half = solve_lower(root, (sd * linear)[..., None])
-    evidence = jnp.sum(half[..., 0] ** 2 / 2 - jnp.log(jnp.diagonal(root, axis1=1, axis2=2)), -1)
+    evidence = (jnp.sum(half[..., 0] ** 2, -1) - log_det(root)) / 2
     return Candidates(sd, root, half[..., 0], evidence)
 
 

@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ops import segment_sum
-from jax.scipy.special import gammaln, logsumexp
+from jax.scipy.special import logsumexp
 
-from bmgffm.inference.linalg import cholesky, solve_lower, solve_upper
+from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import chi_square, choose, gaussian, lattice_step, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
+from bmgffm.inference.student import log_student
 from bmgffm.models.serial import apply_filter
 
 __all__ = ["Errors", "Whitening", "curve_log_likelihood", "update_errors", "whitening"]
@@ -59,7 +60,7 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     scale = _draw_scale(scale_uniform, distance, errors, data)
     root, half, distance = root / jnp.sqrt(scale), half / jnp.sqrt(scale), distance / scale
 
-    fit = _log_student(distance, data.dofs[:, None], data.curve_rows).sum(axis=1)
+    fit = log_student(distance, data.dofs[:, None], data.curve_rows).sum(axis=1)
     dof = data.dofs[choose(dof_uniform, fit)]
     dofs = [
         dof + data.curve_rows,
@@ -110,10 +111,10 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
     log_determinant = (
         segment_sum(log_noise.sum(axis=1), data.curve, distance.size)
         - 2 * data.filter_log_determinants[errors.serial]
-        + 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
-        - 2 * jnp.log(jnp.diag(cholesky(errors.precision))).sum()
+        + log_det(root)
+        - log_det(cholesky(errors.precision))
     )
-    return _log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
+    return log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
 
 
 def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple[Array, Array]:
@@ -130,7 +131,7 @@ def _draw_scale(uniform: Array, distance: Array, errors: Errors, data: Packed) -
 
     def log_density(log_scale: Array) -> Array:
         scale = jnp.exp(log_scale)[:, None]
-        fits = _log_student(distance / scale[..., None], data.dofs[:, None], data.curve_rows)
+        fits = log_student(distance / scale[..., None], data.dofs[:, None], data.curve_rows)
         noise = -data.noise_shape * jnp.log(scale) - data.noise_rate / (errors.noise * scale)
         mixing = jnp.log(scale) / 2 - scale / (errors.mixing * data.error_scale**2)
         fit = logsumexp(fits.sum(-1), axis=1) - data.curve_rows.sum() * log_scale / 2
@@ -156,11 +157,6 @@ def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
     half = solve_lower(root, grams[:, :-1, -1:])
     distance = jnp.maximum(grams[:, -1, -1] - jnp.sum(half**2, (1, 2)), 0.0)
     return _Projection(root, half, distance, grams)
-
-
-def _log_student(distance: Array, dof: Array, rows: Array) -> Array:
-    constant = gammaln((dof + rows) / 2) - gammaln(dof / 2) - rows / 2 * jnp.log(jnp.pi * dof)
-    return constant - (dof + rows) / 2 * jnp.log1p(distance / dof)
 
 
 def _filter(errors: Errors, data: Packed) -> Array:

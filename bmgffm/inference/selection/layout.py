@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bmgffm.covariates.fpca import curve_sums
 from bmgffm.covariates.preparation import correlations
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
+from bmgffm.sizes import round_up
 
 __all__ = ["SEGMENT", "TILE", "Packed", "pack", "row_slots"]
 
@@ -117,11 +118,7 @@ def _partners(data: ConcurrentData) -> NDArray[np.float64]:
 
 def _capacity(size: int, least: int) -> int:
     """The first of least, 2·least, 3·least, 4·least, 6·least, 8·least, … that holds `size`."""
-    capacity = least
-    while capacity < size:
-        capacity *= 2
-    smaller = capacity * 3 // 4
-    return smaller if smaller >= max(size, 2 * least) else capacity
+    return least * round_up(-(-size // least), 2)
 
 
 def _log(x: NDArray[Any]) -> NDArray[Any]:

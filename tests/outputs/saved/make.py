@@ -1,15 +1,17 @@
-"""Make the small saved fits beside this file: `python -m tests.outputs.saved.make`.
+"""Make the small saved fits beside this file: `python -m tests.outputs.saved.make NAME ...`.
 
-They pin format 1, so a file that exists is left alone: every later version must still read it.
-Their labels are awkward on purpose.
+Each pins a format, so a file that exists is left alone: every later version must still read it.
+Format 2 changed the factor fits alone. Their labels are awkward on purpose.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import bmgffm
+from bmgffm.storage import FORMAT
 
 HERE = Path(__file__).parent
 GROUPS = ["$x_1", "<b>"]
@@ -61,6 +63,6 @@ FITS = {
 }
 
 if __name__ == "__main__":
-    for name, fit in FITS.items():
-        if not (path := HERE / f"{name}-v1.nc").exists():
-            print(fit().save(path))
+    for name in sys.argv[1:]:
+        if not (path := HERE / f"{name}-v{FORMAT}.nc").exists():
+            print(FITS[name]().save(path))

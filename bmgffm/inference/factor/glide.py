@@ -19,7 +19,8 @@ from bmgffm.models.cusp import log_slab
 __all__ = ["glide"]
 
 MOST_COLUMNS = 24  # that move together; if there are more, a random choice of them
-STEPS, ACCEPTANCE = 24, 0.75
+STEPS, ACCEPTANCE = 16, 0.8
+PRIOR_CURVES = 3.0  # the weight of the prior's shape in the guess at Σ
 PRIOR_PRECISION = 0.7  # of ξ, roughly
 
 
@@ -91,7 +92,7 @@ def glide(
     taken = live & (jnp.log(level) < rise)
     surplus = jnp.nan_to_num(jnp.exp(jnp.minimum(rise, 0.0))) - ACCEPTANCE
     return state._replace(
-        stride=jnp.minimum(state.stride * jnp.exp((warmth < 1) * surplus / 3), 1.0),
+        stride=jnp.minimum(state.stride * jnp.exp((1 - warmth) * surplus), 1.0),
         loadings=state.loadings.at[at].set(
             jnp.where(taken[:, None], gamma * xi * decay, state.loadings[at])
         ),
@@ -100,11 +101,18 @@ def glide(
 
 
 def _axes(white: Whitened, count: Array, decay: Array) -> tuple[Array, Array]:
-    """The spectrum of each block's information about γξ, guessed without the moving columns."""
-    scatter = white.residual @ white.residual.mT / jnp.maximum(count, 1)[..., None, None]
-    covariance = (scatter + jnp.eye(scatter.shape[-1])) / 2
-    design = solve_lower(cholesky(covariance), white.design)
-    information = gram(white._replace(design=design * decay), count)
+    """The spectrum of each block's information about γξ, guessed without the moving columns.
+
+    A cell's Σ is guessed from its scatter and, where it has few curves, from the prior's shape.
+    """
+    design, rows = white.design * decay, white.design.shape[2]
+    size = jnp.sum(white.residual**2, (1, 2, 3)) / jnp.einsum("sc,sckr->s", count, design**2)
+    smooth = size[:, None, None, None] * (design @ design.mT)
+    scatter = (white.residual @ white.residual.mT + PRIOR_CURVES * smooth) / (count + PRIOR_CURVES)[
+        ..., None, None
+    ]
+    design = solve_lower(cholesky((scatter + jnp.eye(rows)) / 2), design)
+    information = gram(white._replace(design=design), count)
     values, vectors = eigh(by_block(jnp.stack([information] * 2)))
     return jnp.maximum(values, 0.0), vectors
 

@@ -19,7 +19,7 @@ from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, nois
 
 __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
-GLIDE_CHANCE, SPARSE_GLIDE_CHANCE = 0.15, 0.25  # sparse data leaves longer ridges
+GLIDE_CHANCE, SPARSE_GLIDE_CHANCE = 0.2, 0.4  # sparse data leaves longer ridges
 
 
 def factor_step(

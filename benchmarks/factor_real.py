@@ -6,7 +6,6 @@ FOLDER holds the files named in `SETS`; docs/factor-benchmarks.md says where the
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ import pandas as pd
 
 import bmgffm
 from benchmarks.factor_peers import as_arrays, baseline, from_baseline, pca
+from benchmarks.timing import timed
 
 CHANNELS = ("FZ", "CZ", "PZ", "OZ", "P7", "P8", "PO7", "PO8")
 SETS = {  # file, id, group, time, value
@@ -39,12 +39,15 @@ def read(folder: Path, name: str) -> pd.DataFrame:
 
 
 def seeds(table: pd.DataFrame, options: argparse.Namespace) -> dict:
-    start = time.process_time()
-    fits = [
-        bmgffm.fit_factors(table, group="group", seed=seed, max_sweeps=options.max_sweeps)
-        for seed in range(options.seeds)
-    ]
-    seconds = (time.process_time() - start) / len(fits)
+    fits, seconds = [], []
+    for seed in range(options.seeds):
+        fit, spent = timed(
+            bmgffm.fit_factors, table, group="group", seed=seed, max_sweeps=options.max_sweeps
+        )
+        shares = fit.variance_shares().estimate.to_numpy().round(3).tolist()
+        print(f"  seed {seed}, {spent:.0f} CPU s: {shares} {fit.verdict}", flush=True)
+        fits.append(fit)
+        seconds.append(spent)
     checks = pd.concat(fit.diagnostics().filter(regex="^(group|variance)", axis=0) for fit in fits)
     return {
         "converged": sum(fit.converged for fit in fits),
@@ -52,7 +55,7 @@ def seeds(table: pd.DataFrame, options: argparse.Namespace) -> dict:
         "R-hat": checks["r_hat"].max(),
         "ESS": checks["ess_bulk"].min(),
         "share range": np.ptp([fit.variance_shares().estimate for fit in fits], axis=0).max(),
-        "CPU s": seconds,
+        "CPU s": np.median(seconds),
     }
 
 

@@ -28,6 +28,7 @@ SETS = {  # file, id, group, time, value
     "bone": ("bone_density.csv", ["idnum"], "sex", "age", "spnbmd"),
     "cd4": ("cd4_macs.csv", ["id"], "smoke", "visit", "cd4"),
 }
+MASKS = 30  # random quarters of each curve; with one, chance decides between the methods
 SHORT = {"group": "group", "chains": 2, "draws": 500}  # predictions settle long before the shares
 
 
@@ -60,7 +61,7 @@ def seeds(table: pd.DataFrame, options: argparse.Namespace) -> dict:
 
 
 def held_out(table: pd.DataFrame, options: argparse.Namespace) -> dict:
-    """Every fourth curve: its log density, and the error of completing it from a random quarter."""
+    """Every fourth curve: its log density, and the error of completing it from random quarters."""
     table = table[table.groupby("id")["value"].transform("count") == table["time"].nunique()]
     table = table.sort_values(["group", "id", "time"])
     is_new = table.groupby(["group", "id"]).ngroup() % 4 == 3
@@ -68,16 +69,15 @@ def held_out(table: pd.DataFrame, options: argparse.Namespace) -> dict:
     groups, grid = as_arrays(train)
     curves = new["value"].to_numpy().reshape(-1, grid.size)
     owner = np.searchsorted(train["group"].unique(), new["group"].to_numpy()[:: grid.size])
-    seen = np.random.default_rng(0).permuted(
-        np.tile(np.arange(grid.size) % 4 == 0, (len(curves), 1)), axis=1
-    )
+    quarter = np.arange(grid.size) % 4 == 0
+    seen = np.random.default_rng(0).permuted(np.tile(quarter, (MASKS, len(curves), 1)), axis=2)
 
-    def error(completed: np.ndarray) -> float:
-        return np.sqrt(np.mean((completed - curves)[~seen] ** 2))
+    def error(completed: list) -> float:
+        return np.sqrt(np.mean((np.array(completed) - curves)[~seen] ** 2))
 
     fit = bmgffm.fit_factors(train, **SHORT)
-    completed = fit.predict(new[seen.ravel()]).estimate.sel(id=new["id"].unique()).to_numpy()
-    densities, errors = {"density": fit.log_density(new).mean()}, {"RMSE": error(completed)}
+    ours = [fit.predict(new[mask.ravel()]).estimate.sel(id=new["id"].unique()) for mask in seen]
+    densities, errors = {"density": fit.log_density(new).mean()}, {"RMSE": error(ours)}
     peers = {
         "plain": from_baseline(baseline(train)),
         "pooled": pca(groups, pooled=True),
@@ -86,8 +86,8 @@ def held_out(table: pd.DataFrame, options: argparse.Namespace) -> dict:
     for name, peer in peers.items():
         terms = [peer.log_density(g, curves[owner == g]) for g in np.unique(owner)]
         densities[f"density, {name}"] = np.concatenate(terms).mean()
-        cases = zip(owner, curves, map(np.flatnonzero, seen), strict=True)
-        errors[f"RMSE, {name}"] = error(np.array([peer.complete(*case) for case in cases]))
+        cases = [zip(owner, curves, map(np.flatnonzero, mask), strict=True) for mask in seen]
+        errors[f"RMSE, {name}"] = error([[peer.complete(*case) for case in x] for x in cases])
     return densities | errors
 
 

@@ -93,7 +93,7 @@ def contrast(sets: int) -> None:
     wrong = 0
     for seed in range(FIRST_SEED, FIRST_SEED + sets):
         table, _ = bmgffm.simulate(mean_gap=0.0, seed=seed)
-        fit = bmgffm.fit_factors(table, group="group", chains=2, draws=500)
+        fit = bmgffm.fit_factors(table, group="group", chains=1, draws=500)
         wrong += bool(fit.contrast("g0", "g1").differs.any())
     print(f"The band excludes zero in {wrong} of {sets} data sets.")
 

@@ -41,7 +41,7 @@ def read(folder: Path, name: str) -> pd.DataFrame:
 
 def seeds(table: pd.DataFrame, options: argparse.Namespace) -> dict:
     fits, seconds = [], []
-    for seed in range(options.seeds):
+    for seed in options.seeds:
         fit, spent = timed(
             bmgffm.fit_factors, table, group="group", seed=seed, max_sweeps=options.max_sweeps
         )
@@ -124,7 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("study", choices=studies)
     parser.add_argument("sets", nargs="*")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--max-sweeps", type=int)
     options = parser.parse_args()
     for name in options.sets or defaults[options.study]:

@@ -56,7 +56,7 @@ def arrange(curves: Curves, space: Space) -> Cells:
 def sweep_limit(cells: Cells) -> int:
     """The default cap on a chain's sweeps: the dearer a sweep, the fewer."""
     groups, size = cells.design.shape[0], cells.design.shape[-1]
-    work = 0.3 + groups * size**3 / 1e5 + cells.design.size / 1.5e4  # about 1 for typical EEG
+    work = 0.3 + groups * size**3 / 1e5 + cells.design.size / 4e4  # about 1 for typical EEG
     return int(np.clip(round(TYPICAL_LIMIT / work, -3), LEAST_LIMIT, MOST_LIMIT))
 
 

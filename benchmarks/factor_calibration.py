@@ -99,7 +99,7 @@ def contrast(sets: int) -> None:
 
 
 def robustness(sets: int) -> None:
-    """`mixed` spoilt in three ways, with and without the curves' scales and the background."""
+    """`mixed` spoilt in four ways, with and without the curves' scales and the background."""
     rows = []
     for seed in range(FIRST_SEED, FIRST_SEED + sets):
         table, truth = simulate("mixed", seed)
@@ -107,10 +107,12 @@ def robustness(sets: int) -> None:
         latent = np.vstack(truth.curves) - means
         noise = table["value"].to_numpy().reshape(160, -1) - means - latent
         serial = signal.lfilter([0.6], [1, -0.8], np.hstack([noise[::-1], noise]))[:, 60:]
+        blink = 10 * (latent + noise).std() * np.exp(-(((truth.grid - 0.3) / 0.06) ** 2))
         spoilt = {
             "none": latent + noise,
             "t3 scores": latent / np.sqrt(rng.chisquare(3, (160, 1))) + noise,
             "artefact": (latent + noise) * np.where(np.arange(160) == 7, 10, 1)[:, None],
+            "blink": latent + noise + np.outer(np.arange(160) == 7, blink),
             "AR(1) noise": latent + serial,
         }
         for flaw, values in spoilt.items():
@@ -119,7 +121,7 @@ def robustness(sets: int) -> None:
                     table.assign(value=(means + values).ravel()),
                     group="group",
                     chains=2,
-                    draws=500,
+                    draws=300,
                     **({} if default else {"robust": False, "background": False, "spike": 0.0}),
                 )
                 counts = fit.configurations().to_numpy()[0, :-1]

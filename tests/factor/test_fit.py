@@ -174,6 +174,13 @@ def test_an_artefact_with_a_shape_of_its_own_is_named_and_gets_no_factor(shape):
     assert counts(fit) == [2, 1, 2]
 
 
+def test_strong_factors_are_not_taken_for_artefacts_in_every_curve():
+    table, _ = bmgffm.simulate((77, 45), 1, (4, 5), points=256, snr=10.0, seed=6001)
+    fit = bmgffm.fit_factors(table, **SHORT | {"draws": 20})
+    assert all(state.statistics.artefacts.sum() == 0 for state in fit.run.states)
+    assert np.allclose(fit.variance_shares().estimate.sel(part="noise"), 1 / 11, atol=0.03)
+
+
 def test_noise_free_curves():
     waves = np.array([TRUTH.grid, TRUTH.grid**2 - 0.4])  # which the splines hold exactly
     exact = np.random.default_rng(0).standard_normal((len(CURVES), 2)) @ waves

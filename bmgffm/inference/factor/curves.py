@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from bmgffm.inference.factor.likelihood import covariance_root
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
+from bmgffm.inference.factor.warmup import artefact_toll
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper, triangle
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
 from bmgffm.inference.student import log_student
@@ -26,7 +27,7 @@ class _Fit(NamedTuple):
     gap_centre: Array  # L' times their mean
 
 
-def update_curves(key: Array, state: FactorState, data: FactorData) -> FactorState:
+def update_curves(key: Array, state: FactorState, data: FactorData, warmth: Array) -> FactorState:
     """Draw ν, which curves have artefacts, the weights, the gaps and the artefacts.
 
     Each has the later ones integrated out. This is the only update that reads single curves, and it
@@ -43,6 +44,7 @@ def update_curves(key: Array, state: FactorState, data: FactorData) -> FactorSta
     chances = jnp.array([1 - prior.artefact_chance, prior.artefact_chance])[:, None, None, None]
     evidence = log_student(fits.distance[..., None], TAILS, cells.points[..., None])
     evidence += (jnp.log(chances) - fits.log_det / 2)[..., None]
+    evidence = evidence.at[1].add(-artefact_toll(evidence[1] - evidence[0], present, warmth))
     by_tail = jnp.sum(present[..., None] * jnp.logaddexp(*evidence), (0, 1, 2))
     pick, levels = uniforms(uniform_key, (), present.shape)
     tail = choose(pick, prior.robust * by_tail)

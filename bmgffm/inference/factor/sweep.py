@@ -30,7 +30,7 @@ def factor_step(
     prior, warmth = data.prior, jnp.asarray(warmth)
     due = jax.random.uniform(next(keys)) < jnp.maximum(data.cells.refresh, (1 - warmth) / 20)
     due |= ~state.statistics.root.any()
-    state = lax.cond(due, update_curves, lambda _, s, __: s, next(keys), state, data)
+    state = lax.cond(due, update_curves, lambda _, s, *__: s, next(keys), state, data, warmth)
     chance = SPARSE_GLIDE_CHANCE if data.cells.sparse else GLIDE_CHANCE
     gliding = jax.random.uniform(next(keys)) < chance * (warmth >= 0.5)
     state = lax.cond(gliding, _glide, lambda _, s, *__: s, next(keys), state, data, warmth)

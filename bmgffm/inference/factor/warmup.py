@@ -2,7 +2,7 @@
 
 A strong factor in the wrong block is a trap, since all else fits itself around it. So the noise is
 held high at first and let down slowly: each factor emerges weak, when it can still change blocks.
-Large samples are tempered for the same reason. From `EXACT_WARMTH` on, none of this acts.
+Large samples are tempered for the same reason. None of this acts after warm-up.
 """
 
 import jax.numpy as jnp
@@ -12,11 +12,20 @@ from bmgffm.inference.factor.likelihood import Whitened
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
 from bmgffm.models.factor import noise_variance
 
-__all__ = ["EXACT_WARMTH", "heat", "hold_noise", "merge_push", "temper", "temper_data"]
+__all__ = [
+    "EXACT_WARMTH",
+    "artefact_toll",
+    "heat",
+    "hold_noise",
+    "merge_push",
+    "temper",
+    "temper_data",
+]
 
 EXACT_WARMTH = 0.85
 FIRST_CURVES = 60.0  # tempering starts as if a group had at most this many
 MERGE_PUSH = 6.0
+ARTEFACT_TOLL = 3.0
 
 
 def heat(data: FactorData, warmth: Array) -> Array:
@@ -50,6 +59,17 @@ def hold_noise(state: FactorState, white: Whitened, data: FactorData, warmth: Ar
 def merge_push(warmth: Array) -> Array:
     """The log odds that an exchange earns for each column it saves. Births undo a wrong merge."""
     return MERGE_PUSH * (warmth < EXACT_WARMTH)
+
+
+def artefact_toll(log_odds: Array, present: Array, warmth: Array) -> Array:
+    """What to take off the `log_odds` (group, cell, member, ν) that each curve has an artefact.
+
+    While a strong factor is missing, all of its group's curves look like artefacts, and as such
+    they would hide it. So a curve must stand out from its group.
+    """
+    excess = jnp.sum(present[..., None] * jnp.maximum(log_odds, 0.0), (1, 2), keepdims=True)
+    curves = present.sum((1, 2))[:, None, None, None]
+    return ARTEFACT_TOLL * (warmth < 1) * excess / curves
 
 
 def _progress(warmth: Array) -> Array:

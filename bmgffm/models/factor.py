@@ -62,13 +62,18 @@ class FactorPrior(NamedTuple):
     smooth: bool
     background: bool
     robust: bool
-    residual_loc: NDArray[np.float64] = np.array([-3.0, -3.0, 0.0, 0.0])  # or one row a group
+    residual_loc: NDArray[np.float64] = np.array([-3.0, -3.0, 0.0, 0.0])
     residual_scale: NDArray[np.float64] = np.array([4.0, 1.3, 1.5, 1.5])
     smoothness_loc: NDArray[np.float64] = np.log([3.0, 3.0])
     smoothness_scale: NDArray[np.float64] = np.array([0.8, 0.8])
     bend_scale: float = 1.0  # the sd of a mean's second differences is half Cauchy
     artefact_chance: float = 0.0
     artefact_sd: NDArray[np.float64] = np.array(ARTEFACT_SIZE)  # or one a group
+    residual_shift: NDArray[np.float64] = np.zeros(4)  # or one row a group, for its spread
+
+    @property
+    def residual_centre(self) -> NDArray[np.float64]:
+        return self.residual_loc + self.residual_shift
 
 
 def factor_prior(
@@ -91,7 +96,7 @@ def factor_prior(
     lines = np.linalg.solve(bases.smoothest_first(space.knots)[0], space.transform)[:2]
     if spike is None:
         spike = 0.0 if background else PUBLISHED_SPIKE
-    prior = FactorPrior(
+    return FactorPrior(
         penalty=space.transform.T @ bases.roughness(space.knots) @ space.transform,
         lines=lines.T @ lines / mean_sd**2,
         waves=waves,
@@ -100,9 +105,7 @@ def factor_prior(
         background=bool(background),
         robust=bool(robust),
         artefact_chance=ARTEFACT_CHANCE * robust,
-    )
-    return prior._replace(
-        residual_loc=prior.residual_loc + np.multiply.outer(2 * np.log(space.spreads), VARIANCES),
+        residual_shift=np.multiply.outer(2 * np.log(space.spreads), VARIANCES),
         artefact_sd=np.asarray(ARTEFACT_SIZE * space.spreads),
     )
 
@@ -153,7 +156,7 @@ def factor_model(
             "mean", dist.MultivariateNormal(jnp.zeros(size), precision_matrix=precision)
         )
         residual = numpyro.sample(
-            "residual", dist.Normal(prior.residual_loc, prior.residual_scale).to_event(1)
+            "residual", dist.Normal(prior.residual_centre, prior.residual_scale).to_event(1)
         )
     tail = numpyro.sample("tail", dist.Categorical(logits=jnp.zeros(TAILS.size)))
 
@@ -166,8 +169,10 @@ def factor_model(
         if prior.robust:
             dof = jnp.asarray(TAILS)[tail]
             weight = numpyro.sample("weight", dist.Gamma(dof / 2, dof / 2))
-        artefact = numpyro.sample("artefact", dist.Bernoulli(prior.artefact_chance))
-        coefficients = usual[group] + artefact[:, None, None] * (root.mT @ root)[group]
+        coefficients = usual[group]
+        if prior.artefact_chance:
+            artefact = numpyro.sample("artefact", dist.Bernoulli(prior.artefact_chance))
+            coefficients += artefact[:, None, None] * (root.mT @ root)[group]
         signal = design @ coefficients @ design.mT
         # An unseen point is a standard normal on its own, which tells nothing.
         diagonal = jnp.where(seen, noise / weight[:, None], 1.0)

@@ -59,7 +59,7 @@ def slope_at(state: FactorState, white: Whitened, data: FactorData) -> Slope:
     weight = jnp.sum(state.statistics.root[..., 0] ** 2, (1, 2))
     is_scale = np.arange(5) == 4
     moves = jnp.where(is_scale[:, None], prior.robust * MOVES, MOVES) / prior.residual_scale
-    gradient += (prior.residual_loc - state.residual) / prior.residual_scale @ moves.T
+    gradient += (prior.residual_centre - state.residual) / prior.residual_scale @ moves.T
     gradient += prior.robust * dof / 2 * (cells.curves.sum(-1) - weight)[:, None] * is_scale
     information += moves @ moves.T + dof / 2 * weight[:, None, None] * np.diag(is_scale)
     root = cholesky(information)

@@ -62,4 +62,4 @@ def log_gamma(state: FactorState, data: FactorData) -> Array:
 
 
 def log_residual(state: FactorState, prior: FactorPrior) -> Array:
-    return -jnp.sum(((state.residual - prior.residual_loc) / prior.residual_scale) ** 2, -1) / 2
+    return -jnp.sum(((state.residual - prior.residual_centre) / prior.residual_scale) ** 2, -1) / 2

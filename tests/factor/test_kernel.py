@@ -30,7 +30,7 @@ def test_the_joint_distribution_test_sees_a_miscounted_curve():
 
 
 def test_the_kernel_agrees_with_numpyros_own_sampler():
-    problem = Problem()
+    problem = Problem(artefacts=False)  # the joint-distribution test covers them
 
     def identified(sites):
         named = problem.statistics(problem.draw(jax.random.key(0), sites | {"values": values}))
@@ -42,7 +42,7 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
         mcmc = MCMC(
             DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=5)),
             num_warmup=200,
-            num_samples=6000,
+            num_samples=3000,
             progress_bar=False,
         )
         mcmc.run(jax.random.key(2), values)

@@ -20,7 +20,6 @@ from benchmarks.factor_peers import baseline
 from benchmarks.factor_scenarios import DENSE, rv, simulate
 from bmgffm.simulation import Truth
 
-FIRST_SEED = 6000
 FPCA = """
 files <- commandArgs(TRUE)
 curves <- as.matrix(read.csv(files[1], header = FALSE))
@@ -89,7 +88,7 @@ def score(name: str, seed: int, options: argparse.Namespace) -> dict:
         "converged": fit.converged,
         "CPU s": seconds,
     }
-    if seed - FIRST_SEED >= options.peer_sets:
+    if seed - options.first_seed >= options.peer_sets:
         return row
     row["excess, peer's sets"] = row["excess"]
     if name == "sparse":
@@ -109,13 +108,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=DENSE)
     parser.add_argument("--sets", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=6000)
     parser.add_argument("--peer-sets", type=int, default=20, help="how many the peer runs on")
     parser.add_argument("--max-sweeps", type=int)
     parser.add_argument("--rscript", default="Rscript")
     options = parser.parse_args()
     rows = []
     for name in options.scenarios:
-        for seed in range(FIRST_SEED, FIRST_SEED + options.sets):
+        for seed in range(options.first_seed, options.first_seed + options.sets):
             rows.append(score(name, seed, options))
             print(
                 seed,

@@ -1,6 +1,6 @@
 """Curves reduced to what the likelihood needs. Curves seen at the same times share one design."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
 
-__all__ = ["Pattern", "find_patterns", "project", "same_times"]
+__all__ = ["Pattern", "alike", "find_patterns", "project", "same_times"]
 
 Array = NDArray[np.float64]
 BATCH_POINTS = 1 << 21  # bounds the temporary arrays
@@ -57,6 +57,17 @@ def find_patterns(curves: Curves, space: Space) -> Iterator[Pattern]:
         yield Pattern(
             group, members, int(stop - first), design, np.vstack(values), np.concatenate(outside)
         )
+
+
+def alike(patterns: Iterable[Pattern], most: int) -> Iterator[list[Pattern]]:
+    """The patterns in lists of one group and shape, each cut off at about `most` curves or rows."""
+    waiting: dict[tuple[int, ...], list[Pattern]] = {}
+    for pattern in patterns:
+        kind = pattern.group, pattern.points, *pattern.values.shape
+        waiting.setdefault(kind, []).append(pattern)
+        if len(waiting[kind]) * max(pattern.values.shape) >= most:
+            yield waiting.pop(kind)
+    yield from waiting.values()
 
 
 def project(values: Array, frame: Array | None) -> tuple[Array, Array]:

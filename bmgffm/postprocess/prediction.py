@@ -7,24 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from bmgffm.curves.patterns import Pattern
+from bmgffm.curves.patterns import Pattern, alike
 from bmgffm.curves.reading import Curves
 from bmgffm.postprocess.factor_draws import FactorDraws
 
 __all__ = ["Conditioner", "replicate"]
 
 Array = NDArray[np.float64]
-BATCH_NUMBERS = 1 << 22  # the most in one temporary array
+BATCH_NUMBERS = 1 << 18  # about the most in one temporary array, which then stays in cache
 
 
 class _Batch(NamedTuple):
-    """Some curves of one pattern, whitened under each draw."""
+    """Curves of one group in patterns of one shape, whitened under each draw."""
 
-    pattern: Pattern
-    whitener: Array  # (sample, row, row)
-    residual: Array  # (sample, member, row)
-    distance: Array  # (sample, member): squared Mahalanobis
-    log_det: Array  # (sample, 1)
+    group: int
+    curves: NDArray[np.intp]  # (pattern, member)
+    points: int
+    design: Array  # (pattern, 1, row, basis)
+    whitener: Array  # (pattern, sample, row, row)
+    residual: Array  # (pattern, sample, member, row)
+    distance: Array  # (pattern, sample, member): squared Mahalanobis
+    log_det: Array  # (pattern, sample, 1)
 
 
 class Conditioner:
@@ -40,7 +43,7 @@ class Conditioner:
         result = np.empty((len(self.draws), count))
         dof = self.draws.dof[:, None]
         for batch in self._batches(patterns):
-            points = batch.pattern.points
+            points = batch.points
             if np.isinf(dof).all():
                 fit = -(batch.distance + points * np.log(2 * np.pi)) / 2
             else:
@@ -50,14 +53,14 @@ class Conditioner:
                     - points / 2 * np.log(np.pi * dof)
                 )
                 fit = fit - (dof + points) / 2 * np.log1p(batch.distance / dof)
-            result[:, batch.pattern.curves] = fit - batch.log_det / 2
+            result[:, batch.curves] = (fit - batch.log_det / 2).swapaxes(0, 1)
         return result
 
     def distances(self, patterns: Iterable[Pattern], count: int) -> Array:
         """Each curve's posterior mean squared Mahalanobis distance."""
         result = np.empty(count)
         for batch in self._batches(patterns):
-            result[batch.pattern.curves] = batch.distance.mean(axis=0)
+            result[batch.curves] = batch.distance.mean(axis=1)
         return result
 
     def curves(self, patterns: Iterable[Pattern], count: int, design: Array) -> tuple[Array, Array]:
@@ -88,44 +91,48 @@ class Conditioner:
         mean, variance = np.empty((2, count, means[0].shape[1]))
         inverse_dof = 1 / self.draws.dof[:, None]
         for batch in self._batches(patterns, mean.shape[1]):
-            group, curves, points = batch.pattern[:3]
-            seen = batch.whitener @ batch.pattern.design @ crosses[group]
+            group, curves, points = batch[:3]
+            seen = batch.whitener @ batch.design @ crosses[group]
             centres = means[group][:, None] + batch.residual @ seen
-            left = np.maximum(variances[group] - np.sum(seen**2, axis=1), 0.0)
+            left = np.maximum(variances[group] - np.einsum("pskt,pskt->pst", seen, seen), 0.0)
             scale = (1 + batch.distance * inverse_dof) / (1 + (points - 2) * inverse_dof)
-            mean[curves] = centres.mean(axis=0)
-            variance[curves] = centres.var(axis=0) + scale.T @ left / len(left)
+            mean[curves] = centres.mean(axis=1)
+            variance[curves] = centres.var(axis=1) + scale.mT @ left / len(self.draws)
         return mean, variance
 
     def _batches(self, patterns: Iterable[Pattern], width: int = 1) -> Iterator[_Batch]:
-        for pattern in patterns:
-            design, rows = pattern.design, len(pattern.design)
-            noise = self.draws.noise[:, pattern.group, None]
-            covariance = design @ np.tensordot(design, self.covariances[pattern.group], 1)
-            covariance[np.diag_indices(rows)] += noise.T
+        samples, _, size = self.draws.mean.shape
+        most_rows = max(1, BATCH_NUMBERS // (samples * max(size, width)))
+        for same in alike(patterns, most_rows):
+            groups, curves, counts, design, values, outside = map(np.array, zip(*same, strict=True))
+            group, points, rows = int(groups[0]), int(counts[0]), design.shape[1]
+            noise, design = self.draws.noise[:, group, None], design[:, None]
+            covariance = design @ np.tensordot(design[:, 0], self.covariances[group], 1)
+            covariance[:, *np.diag_indices(rows)] += noise.T
             inverse = _inverse_root(covariance)
-            log_det = -2 * np.log(inverse.diagonal(0, 1, 2)).sum(-1, keepdims=True)
-            log_det += (pattern.points - rows) * np.log(noise)
-            fitted = self.draws.mean[:, pattern.group] @ design.T
-            step = max(1, BATCH_NUMBERS // (len(self.draws) * max(rows, width)))
-            for some in (slice(i, i + step) for i in range(0, pattern.curves.size, step)):
-                residual = (pattern.values[some] - fitted[:, None]) @ inverse.mT
-                distance = np.sum(residual**2, axis=-1) + pattern.outside[some] / noise
-                part = pattern._replace(curves=pattern.curves[some])
-                yield _Batch(part, inverse, residual, distance, log_det)
+            log_det = -2 * np.log(inverse.diagonal(0, 2, 3)).sum(-1, keepdims=True)
+            log_det += (points - rows) * np.log(noise)
+            fitted = (self.draws.mean[:, group] @ design[:, 0].mT)[:, :, None]
+            step = max(most_rows, rows)
+            for some in (slice(i, i + step) for i in range(0, curves.shape[1], step)):
+                residual = (values[:, None, some] - fitted) @ inverse.mT
+                distance = np.vecdot(residual, residual) + outside[:, None, some] / noise
+                fit = inverse, residual, distance, log_det
+                yield _Batch(group, curves[:, some], points, design, *fit)
 
 
 def _inverse_root(covariance: Array) -> Array:
-    """The inverse Cholesky factors (sample, row, row) of (row, row, sample).
+    """The inverse Cholesky factors (pattern, sample, row, row) of (pattern, row, row, sample).
 
     Working a row at a time on all samples is several times faster than LAPACK on each small matrix.
     """
-    inverse = np.zeros_like(covariance)
-    for i, row in enumerate(covariance):
+    patterns, rows, _, samples = covariance.shape
+    inverse = np.zeros((rows, rows, patterns * samples))
+    for i, row in enumerate(np.moveaxis(covariance, 0, 2).reshape(inverse.shape)):
         known = np.einsum("jks,ks->js", inverse[:i, :i], row[:i])
         inverse[i, i] = (row[i] - np.einsum("js,js->s", known, known)) ** -0.5
         inverse[i, :i] = -inverse[i, i] * np.einsum("js,jks->ks", known, inverse[:i, :i])
-    return np.moveaxis(inverse, -1, 0).copy()
+    return np.moveaxis(inverse, -1, 0).copy().reshape(patterns, samples, rows, rows)
 
 
 def replicate(rng: np.random.Generator, draws: FactorDraws, curves: Curves, design: Array) -> Array:

@@ -29,18 +29,20 @@ __all__ = [
     "VARIANCES",
     "FactorPrior",
     "artefact_root",
+    "background_covariance",
     "background_spectrum",
     "block_columns",
     "factor_model",
     "factor_prior",
     "loading_decay",
     "noise_variance",
+    "residual_centre",
     "signal_covariance",
 ]
 
 TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # ν, equally likely
 VARIANCES = np.array([1.0, 1.0, 0.0, 0.0])  # the residual parameters that are log variances
-ARTEFACT_CHANCE, ARTEFACT_SIZE = 1e-3, 10.0  # of a curve; in units of its group's spread
+ARTEFACT_CHANCE = 1e-3  # of a curve
 PUBLISHED_SPIKE = 1e-4
 # A smooth column has fewer free coordinates, so it costs less evidence. A slab three times as wide
 # as the published one makes up for that, and keeps idle and duplicate columns improbable.
@@ -68,12 +70,8 @@ class FactorPrior(NamedTuple):
     smoothness_scale: NDArray[np.float64] = np.array([0.8, 0.8])
     bend_scale: float = 1.0  # the sd of a mean's second differences is half Cauchy
     artefact_chance: float = 0.0
-    artefact_sd: NDArray[np.float64] = np.array(ARTEFACT_SIZE)  # or one a group
-    residual_shift: NDArray[np.float64] = np.zeros(4)  # or one row a group, for its spread
-
-    @property
-    def residual_centre(self) -> NDArray[np.float64]:
-        return self.residual_loc + self.residual_shift
+    artefact_size: float = 10.0  # in units of its group's spread
+    spreads: NDArray[np.float64] = np.ones(1)  # or one a group: see `Space`
 
 
 def factor_prior(
@@ -105,8 +103,7 @@ def factor_prior(
         background=bool(background),
         robust=bool(robust),
         artefact_chance=ARTEFACT_CHANCE * robust,
-        residual_shift=np.multiply.outer(2 * np.log(space.spreads), VARIANCES),
-        artefact_sd=np.asarray(ARTEFACT_SIZE * space.spreads),
+        spreads=np.atleast_1d(space.spreads),
     )
 
 
@@ -156,7 +153,7 @@ def factor_model(
             "mean", dist.MultivariateNormal(jnp.zeros(size), precision_matrix=precision)
         )
         residual = numpyro.sample(
-            "residual", dist.Normal(prior.residual_centre, prior.residual_scale).to_event(1)
+            "residual", dist.Normal(residual_centre(prior), prior.residual_scale).to_event(1)
         )
     tail = numpyro.sample("tail", dist.Categorical(logits=jnp.zeros(TAILS.size)))
 
@@ -192,6 +189,11 @@ def loading_decay(smoothness: Array, prior: FactorPrior) -> Array:
     return jnp.where(prior.smooth, jnp.sqrt(variance / (2 * variance.sum(-1, keepdims=True))), 1.0)
 
 
+def residual_centre(prior: FactorPrior) -> Array:
+    """The prior mean of each group's residual parameters, whose variances follow its spread."""
+    return prior.residual_loc + 2 * jnp.log(prior.spreads)[:, None] * VARIANCES
+
+
 def noise_variance(residual: Array) -> Array:
     """σ², from (..., 4) residual parameters."""
     return jnp.exp(residual[..., 0])
@@ -210,18 +212,22 @@ def background_spectrum(residual: Array, prior: FactorPrior) -> Array:
     return prior.background * jnp.exp(residual[..., 1:2]) * shape / shape.sum(-1, keepdims=True)
 
 
+def background_covariance(spectrum: Array, prior: FactorPrior) -> Array:
+    """The covariance of coefficients, (..., size, size), that has `spectrum` (..., frequency)."""
+    waves = jnp.reshape(prior.waves, (-1, spectrum.shape[-1]))
+    return (jnp.tile(spectrum, 2)[..., None, :] * waves.T) @ waves
+
+
 def artefact_root(prior: FactorPrior, groups: int) -> Array:
     """Rows whose cross product is the covariance of an artefact: (group, row, size)."""
     size = prior.penalty.shape[0]
     spectrum = 1 / (1 + (np.arange(size) / 4) ** 2)
     rows = jnp.reshape(prior.waves * np.sqrt(spectrum / spectrum.sum())[:, None], (-1, size))
-    return jnp.broadcast_to(prior.artefact_sd, groups)[:, None, None] * rows
+    return jnp.broadcast_to(prior.artefact_size * prior.spreads, groups)[:, None, None] * rows
 
 
 def signal_covariance(loadings: Array, residual: Array, prior: FactorPrior) -> Array:
     """Each group's covariance of coefficients, (group, size, size): all but the white noise."""
     blocks = jnp.einsum("bkr,bkq->brq", loadings, loadings)
     factors = blocks[0] + blocks[1:] if len(blocks) > 1 else blocks
-    waves = jnp.reshape(prior.waves, (-1, blocks.shape[-1]))
-    spectrum = jnp.tile(background_spectrum(residual, prior), 2)
-    return factors + (spectrum[:, None, :] * waves.T) @ waves
+    return factors + background_covariance(background_spectrum(residual, prior), prior)

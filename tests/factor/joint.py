@@ -42,7 +42,8 @@ class Problem:
             residual_scale=np.array([0.5, 1.0, 1.5, 1.5]),
             bend_scale=0.3,
             artefact_chance=0.15 * default * self.artefacts,
-            artefact_sd=np.array([2.0, 3.0]),
+            artefact_size=2.0,
+            spreads=np.array([1.0, 1.5]),
         )
 
     @cached_property

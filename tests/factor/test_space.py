@@ -74,7 +74,9 @@ def test_a_complete_grid_has_the_same_likelihood_by_either_path(monkeypatch, mos
     assert (data.cells.curves.max() == 1) == (most_pooled == 0)
     state = initial_state(data, np.random.default_rng(0), 0)
     with jax.enable_x64(True):
-        found = jax.jit(lambda s: whiten(update_curves(jax.random.key(0), s, data, 1.0), data)[1])(state)
+        found = jax.jit(lambda s: whiten(update_curves(jax.random.key(0), s, data, 1.0), data)[1])(
+            state
+        )
         signal = np.asarray(signal_covariance(state.loadings, state.residual, data.prior))
         noise, found = np.asarray(noise_variance(state.residual)), np.asarray(found)
     design = space.design(curves.times)

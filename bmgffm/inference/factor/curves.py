@@ -42,7 +42,8 @@ def update_curves(key: Array, state: FactorState, data: FactorData, warmth: Arra
     fits = lax.map(lambda extra: _fit(state, data, fitted, extra), extras)  # without, then with
 
     chances = jnp.array([1 - prior.artefact_chance, prior.artefact_chance])[:, None, None, None]
-    evidence = log_student(fits.distance[..., None], TAILS, cells.points[..., None])
+    points = cells.points if cells.gaps.shape[3] else cells.points[..., :1]  # spares most log Γs
+    evidence = log_student(fits.distance[..., None], TAILS, points[..., None])
     evidence += (jnp.log(chances) - fits.log_det / 2)[..., None]
     evidence = evidence.at[1].add(-artefact_toll(evidence[1] - evidence[0], present, warmth))
     by_tail = jnp.sum(present[..., None] * jnp.logaddexp(*evidence), (0, 1, 2))

@@ -108,9 +108,8 @@ def _axes(white: Whitened, count: Array, decay: Array) -> tuple[Array, Array]:
     design, rows = white.design * decay, white.design.shape[2]
     size = jnp.sum(white.residual**2, (1, 2, 3)) / jnp.einsum("sc,sckr->s", count, design**2)
     smooth = size[:, None, None, None] * (design @ design.mT)
-    scatter = (white.residual @ white.residual.mT + PRIOR_CURVES * smooth) / (count + PRIOR_CURVES)[
-        ..., None, None
-    ]
+    scatter = white.residual @ white.residual.mT + PRIOR_CURVES * smooth
+    scatter /= count[..., None, None] + PRIOR_CURVES
     design = solve_lower(cholesky((scatter + jnp.eye(rows)) / 2), design)
     information = gram(white._replace(design=design), count)
     values, vectors = eigh(by_block(jnp.stack([information] * 2)))

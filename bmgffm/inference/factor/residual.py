@@ -19,8 +19,10 @@ from bmgffm.inference.random import normals, uniforms
 from bmgffm.models.factor import (
     TAILS,
     VARIANCES,
+    background_covariance,
     background_spectrum,
     noise_variance,
+    residual_centre,
     signal_covariance,
 )
 
@@ -59,7 +61,7 @@ def slope_at(state: FactorState, white: Whitened, data: FactorData) -> Slope:
     weight = jnp.sum(state.statistics.root[..., 0] ** 2, (1, 2))
     is_scale = np.arange(5) == 4
     moves = jnp.where(is_scale[:, None], prior.robust * MOVES, MOVES) / prior.residual_scale
-    gradient += (prior.residual_centre - state.residual) / prior.residual_scale @ moves.T
+    gradient += (residual_centre(prior) - state.residual) / prior.residual_scale @ moves.T
     gradient += prior.robust * dof / 2 * (cells.curves.sum(-1) - weight)[:, None] * is_scale
     information += moves @ moves.T + dof / 2 * weight[:, None, None] * np.diag(is_scale)
     root = cholesky(information)
@@ -104,10 +106,9 @@ def _changes(state: FactorState, data: FactorData) -> Array:
 
     More noise is less signal within a larger Σ, and a larger group is less of the shared block.
     """
-    prior, size = data.prior, state.mean.shape[1]
+    prior = data.prior
     slopes = jax.vmap(jax.jacfwd(lambda x: background_spectrum(x, prior)))(state.residual)
-    waves = jnp.reshape(prior.waves, (-1, size))
-    background = (jnp.tile(slopes.mT[:, 1:], 2)[:, :, None, :] * waves.T) @ waves
+    background = background_covariance(slopes.mT[:, 1:], prior)
     signal = signal_covariance(state.loadings, state.residual, prior)
     shared = prior.robust * state.loadings[0].T @ state.loadings[0]
     shared = jnp.broadcast_to(shared, signal.shape)

@@ -8,7 +8,7 @@ from bmgffm.inference.factor.cusp import slab_unit
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
 from bmgffm.inference.random import lattice_step, uniforms
 from bmgffm.models.cusp import log_slab
-from bmgffm.models.factor import TAILS, VARIANCES, FactorPrior
+from bmgffm.models.factor import TAILS, VARIANCES, FactorPrior, residual_centre
 
 __all__ = ["log_gamma", "log_residual", "log_weights", "rescale", "update_overall_scale"]
 
@@ -62,4 +62,5 @@ def log_gamma(state: FactorState, data: FactorData) -> Array:
 
 
 def log_residual(state: FactorState, prior: FactorPrior) -> Array:
-    return -jnp.sum(((state.residual - prior.residual_centre) / prior.residual_scale) ** 2, -1) / 2
+    standard = (state.residual - residual_centre(prior)) / prior.residual_scale
+    return -jnp.sum(standard**2, -1) / 2

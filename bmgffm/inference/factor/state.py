@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import NDArray
 
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
@@ -26,7 +25,6 @@ __all__ = [
 class FactorData(NamedTuple):
     cells: Cells
     prior: FactorPrior
-    spreads: NDArray[np.float64]  # (group,): see `Space`. Only the start and the warm-up use them.
 
 
 class Statistics(NamedTuple):
@@ -76,15 +74,15 @@ def by_block(sides: Array) -> Array:
 
 
 def factor_data(curves: Curves, space: Space, prior: FactorPrior) -> FactorData:
-    return FactorData(arrange(curves, space), prior, space.spreads * np.ones(len(curves.groups)))
+    return FactorData(arrange(curves, space), prior)
 
 
 def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> FactorState:
     """Random columns: all shared in even chains, and all specific in odd ones."""
-    cells, prior, spreads = data
+    cells, prior = data
     groups, width, members, rows = cells.values.shape
     blocks, size = groups + (groups > 1), cells.design.shape[-1]
-    columns = block_columns(size)
+    columns, spreads = block_columns(size), np.broadcast_to(prior.spreads, groups)
     filled = (np.arange(blocks) > 0) == (chain % 2 == 1 and groups > 1)
     active = filled[:, None] & (np.arange(columns) < min(columns - 1, int(rng.integers(3, 7))))
     gamma = rng.uniform(0.2, 1.0, active.shape) * np.where(active, 1.0, np.sqrt(prior.cusp.spike))

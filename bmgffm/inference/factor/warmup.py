@@ -51,7 +51,7 @@ def hold_noise(state: FactorState, white: Whitened, data: FactorData, warmth: Ar
     distance += state.statistics.outside / noise_variance(state.residual)
     level = state.residual[:, 0] + jnp.log(distance / cells.total + 0.01) / 2
     floor = cells.total / cells.curves.sum(-1) * 0.05 * 10 ** (-2.5 * done - 6 * done**8)
-    level = jnp.maximum(level, jnp.log(floor * data.spreads**2))
+    level = jnp.maximum(level, jnp.log(floor * data.prior.spreads**2))
     held = jnp.where(done < 1, level, state.residual[:, 0])
     return state._replace(residual=state.residual.at[:, 0].set(held))
 

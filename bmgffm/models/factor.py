@@ -191,7 +191,7 @@ def loading_decay(smoothness: Array, prior: FactorPrior) -> Array:
 
 def residual_centre(prior: FactorPrior) -> Array:
     """The prior mean of each group's residual parameters, whose variances follow its spread."""
-    return prior.residual_loc + 2 * jnp.log(prior.spreads)[:, None] * VARIANCES
+    return jnp.log(prior.spreads**2)[:, None] * VARIANCES + prior.residual_loc
 
 
 def noise_variance(residual: Array) -> Array:

@@ -27,7 +27,6 @@ class Problem:
     layout: str = "dense"
     published: bool = False
     sizes: tuple = (9, 3)
-    artefacts: bool = True
 
     @cached_property
     def space(self):
@@ -41,7 +40,7 @@ class Problem:
             residual_loc=np.array([-1.0, -2.0, 0.0, 0.0]),
             residual_scale=np.array([0.5, 1.0, 1.5, 1.5]),
             bend_scale=0.3,
-            artefact_chance=0.15 * default * self.artefacts,
+            artefact_chance=0.15 * default,
             artefact_size=2.0,
             spreads=np.array([1.0, 1.5]),
         )

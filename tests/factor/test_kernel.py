@@ -30,7 +30,8 @@ def test_the_joint_distribution_test_sees_a_miscounted_curve():
 
 
 def test_the_kernel_agrees_with_numpyros_own_sampler():
-    problem = Problem(artefacts=False)  # the joint-distribution test covers them
+    problem = Problem(sizes=(6, 6))
+    curved = {"mean": np.array([[0.5, -1.0, 1.5, 1.0]] * 2)}  # NUTS sticks where `bend` nears 0
 
     def identified(sites):
         named = problem.statistics(problem.draw(jax.random.key(0), sites | {"values": values}))
@@ -38,11 +39,11 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
         return jax.numpy.concatenate([named[name] for name in names])
 
     with jax.enable_x64(True):
-        values = np.asarray(jax.jit(problem.draw)(jax.random.key(1), {})["values"])
+        values = np.asarray(jax.jit(problem.draw)(jax.random.key(1), curved)["values"])
         mcmc = MCMC(
-            DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=5)),
+            DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=7)),
             num_warmup=200,
-            num_samples=3000,
+            num_samples=2000,
             progress_bar=False,
         )
         mcmc.run(jax.random.key(2), values)

@@ -1,6 +1,6 @@
-"""The factor model on real curves: convergence, held-out curves and classification.
+"""The factor model on real curves: convergence, held-out curves, small studies and classification.
 
-    python -m benchmarks.factor_real FOLDER {seeds,held-out,classify} [SET ...]
+    python -m benchmarks.factor_real FOLDER {seeds,held-out,small,classify} [SET ...]
 
 FOLDER holds the files named in `SETS`; docs/factor-benchmarks.md says where they come from.
 """
@@ -29,6 +29,7 @@ SETS = {  # file, id, group, time, value
     "cd4": ("cd4_macs.csv", ["id"], "smoke", "visit", "cd4"),
 }
 MASKS = 30  # random quarters of each curve; with one, chance decides between the methods
+STUDIES, STUDY_CURVES = 10, 12  # small studies of each set, and the curves in each of their groups
 SHORT = {"group": "group", "chains": 2, "draws": 500}  # predictions settle long before the shares
 
 
@@ -91,6 +92,33 @@ def held_out(table: pd.DataFrame, options: argparse.Namespace) -> dict:
     return densities | errors
 
 
+def small(table: pd.DataFrame, options: argparse.Namespace) -> dict:
+    """Two small groups with one known mean and covariance: those of the set's largest group.
+
+    Each curve is that mean plus or minus a real curve's distance from it.
+    """
+    wide = table.pivot(index=["group", "id"], columns="time", values="value").dropna()
+    curves = max((own.to_numpy() for _, own in wide.groupby("group")), key=len)
+    truth, rows = curves.mean(axis=0), []
+    for seed in range(STUDIES):
+        rng = np.random.default_rng(seed)
+        chosen = rng.permutation(curves - truth)[: 2 * STUDY_CURVES].reshape(2, STUDY_CURVES, -1)
+        groups = truth + rng.choice([-1, 1], (2, STUDY_CURVES, 1)) * chosen
+        fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=wide.columns, **SHORT)
+        means, specific = fit.means(), fit.variance_shares().sel(part="specific")
+        rows.append(
+            {
+                "error": float(((means.estimate - truth) ** 2).mean()),
+                "averages' error": np.mean((groups.mean(axis=1) - truth) ** 2),
+                "cover": float(((means.lower < truth) & (means.upper > truth)).mean()),
+                "false contrast": bool(fit.contrast(0, 1).differs.any()),
+                "false specific": bool((specific.lower > 0.01).any()),
+            }
+        )
+    found = pd.DataFrame(rows).mean().to_dict()
+    return {"RMSE / averages'": np.sqrt(found.pop("error") / found.pop("averages' error"))} | found
+
+
 def classify(table: pd.DataFrame, options: argparse.Namespace) -> dict:
     """Five-fold accuracy, beside linear discriminant analysis on principal components."""
     wide = table.pivot(index=["id", "group"], columns="time", values="value")
@@ -118,8 +146,9 @@ def classify(table: pd.DataFrame, options: argparse.Namespace) -> dict:
 
 
 if __name__ == "__main__":
-    studies = {"seeds": seeds, "held-out": held_out, "classify": classify}
+    studies = {"seeds": seeds, "held-out": held_out, "small": small, "classify": classify}
     defaults = {"seeds": list(SETS), "held-out": list(SETS)[:-2], "classify": ["phoneme"]}
+    defaults["small"] = ["PZ", "OZ", "erp_alcohol", "erp_impulsivity", "growth", "dti"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("study", choices=studies)

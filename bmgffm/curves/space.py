@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bmgffm import bases
+from bmgffm.curves.pilot import least_bend
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.sizes import evenly
@@ -33,7 +34,8 @@ class Space:
 
     `knots` lie on [0, 1]. If `smooth`, coefficients refer to the smoothest-first functions, and
     otherwise to the B-splines themselves. `spreads` is each group's typical distance from its
-    mean, and `resolution` the step to which values are rounded, both in standardised units.
+    mean, `resolution` the step to which values are rounded, and `least_bends` each group's floor on
+    the roughness of its mean, all in standardised units.
     """
 
     start: float
@@ -44,6 +46,7 @@ class Space:
     smooth: bool = True
     spreads: Array | float = 1.0
     resolution: float = 2.0**-24
+    least_bends: Array | float = 0.0
 
     @property
     def size(self) -> int:
@@ -101,9 +104,10 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
         spaces = [space_of(count) for count in sorted({min(n, unit.size) for n in SIZES})]
         space = _smallest_adequate(curves, trial, spaces, spread**2)
     resolution = 2.0 ** np.round(np.log2(spreads.min() / spread) - BITS)
-    return replace(
+    space = replace(
         space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
     )
+    return replace(space, least_bends=_least_bends(curves, trial, space))
 
 
 Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values
@@ -145,6 +149,18 @@ def _spreads(curves: Curves, trial: Trial, space: Space) -> Array:
             f"{'each group' if flat.all() else listing(curves.groups[flat.index[flat]])}."
         )
     return typical.reindex(range(len(curves.groups))).fillna(typical.median()).to_numpy()
+
+
+def _least_bends(curves: Curves, trial: Trial, space: Space) -> Array:
+    bends = np.zeros(len(curves.groups))
+    penalty = bases.roughness(space.knots)
+    for group in {curve[0] for curve in trial}:
+        indices, values = zip(*(curve[1:] for curve in trial if curve[0] == group), strict=True)
+        distinct, row = np.unique(np.concatenate(indices), return_inverse=True)
+        design = replace(space, smooth=False).design(curves.times[distinct])
+        standard = space.standardise(np.concatenate(values))
+        bends[group] = least_bend(design, penalty, row, standard, curves.sizes[group])
+    return bends
 
 
 def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:

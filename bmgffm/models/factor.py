@@ -31,6 +31,7 @@ __all__ = [
     "artefact_root",
     "background_covariance",
     "background_spectrum",
+    "bend_variance",
     "block_columns",
     "factor_model",
     "factor_prior",
@@ -68,10 +69,11 @@ class FactorPrior(NamedTuple):
     residual_scale: NDArray[np.float64] = np.array([4.0, 1.3, 1.5, 1.5])
     smoothness_loc: NDArray[np.float64] = np.log([3.0, 3.0])
     smoothness_scale: NDArray[np.float64] = np.array([0.8, 0.8])
-    bend_scale: float = 1.0  # the sd of a mean's second differences is half Cauchy
+    bend_scale: float = 1.0  # of the half Cauchy `bend`; see `bend_variance`
     artefact_chance: float = 0.0
     artefact_size: float = 10.0  # in units of its group's spread
     spreads: NDArray[np.float64] = np.ones(1)  # or one a group: see `Space`
+    least_bends: NDArray[np.float64] = np.zeros(1)  # likewise
 
 
 def factor_prior(
@@ -104,6 +106,7 @@ def factor_prior(
         robust=bool(robust),
         artefact_chance=ARTEFACT_CHANCE * robust,
         spreads=np.atleast_1d(space.spreads),
+        least_bends=np.atleast_1d(space.least_bends) * (space.smooth or background),
     )
 
 
@@ -148,7 +151,7 @@ def factor_model(
 
     with numpyro.plate("group", groups):
         bend = numpyro.sample("bend", dist.HalfCauchy(prior.bend_scale))
-        precision = prior.penalty / bend[:, None, None] ** 2 + prior.lines
+        precision = prior.penalty / bend_variance(bend, prior)[:, None, None] + prior.lines
         mean = numpyro.sample(
             "mean", dist.MultivariateNormal(jnp.zeros(size), precision_matrix=precision)
         )
@@ -187,6 +190,11 @@ def loading_decay(smoothness: Array, prior: FactorPrior) -> Array:
     order = np.arange(prior.penalty.shape[0])
     variance = jnp.exp(-power * jnp.log1p((order / corner) ** 2 / power)) + 1e-12
     return jnp.where(prior.smooth, jnp.sqrt(variance / (2 * variance.sum(-1, keepdims=True))), 1.0)
+
+
+def bend_variance(bend: Array, prior: FactorPrior) -> Array:
+    """The prior variance of each group's mean's second differences, from (..., group) `bend`."""
+    return bend**2 + prior.least_bends**2
 
 
 def residual_centre(prior: FactorPrior) -> Array:

@@ -89,12 +89,14 @@ class Conditioner:
         """Condition quantities with, by group, these means, covariances with coefficients and
         variances."""
         mean, variance = np.empty((2, count, means[0].shape[1]))
-        inverse_dof = 1 / self.draws.dof[:, None]
+        inverse_dof, whitener = 1 / self.draws.dof[:, None], None
         for batch in self._batches(patterns, mean.shape[1]):
             group, curves, points = batch[:3]
-            seen = batch.whitener @ batch.design @ crosses[group]
+            if batch.whitener is not whitener:  # the slices of a large pattern share theirs
+                whitener = batch.whitener
+                seen = whitener @ batch.design @ crosses[group]
+                left = np.maximum(variances[group] - np.einsum("pskt,pskt->pst", seen, seen), 0.0)
             centres = means[group][:, None] + batch.residual @ seen
-            left = np.maximum(variances[group] - np.einsum("pskt,pskt->pst", seen, seen), 0.0)
             scale = (1 + batch.distance * inverse_dof) / (1 + (points - 2) * inverse_dof)
             mean[curves] = centres.mean(axis=1)
             variance[curves] = centres.var(axis=1) + scale.mT @ left / len(self.draws)

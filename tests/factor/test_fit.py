@@ -181,6 +181,16 @@ def test_strong_factors_are_not_taken_for_artefacts_in_every_curve():
     assert np.allclose(fit.variance_shares().estimate.sel(part="noise"), 1 / 11, atol=0.03)
 
 
+def test_a_small_study_keeps_the_peaks_of_its_means():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 60)
+    peaks = 4 * np.sin(22 * grid) * np.exp(-3 * grid)
+    sizes, levels = 1 + 0.4 * rng.standard_normal((2, 8, 1)), rng.standard_normal((2, 8, 1))
+    groups = sizes * peaks + levels + rng.normal(0, 0.2, (2, 8, 60))
+    means = bmgffm.fit_factors(dict(enumerate(groups)), grid=grid, n_basis=16, **SHORT).means()
+    assert np.abs(means.estimate - groups.mean(axis=1)).mean() < 0.15
+    assert coverage(means, peaks) > 0.85
+
+
 def test_noise_free_curves():
     waves = np.array([TRUTH.grid, TRUTH.grid**2 - 0.4])  # which the splines hold exactly
     exact = np.random.default_rng(0).standard_normal((len(CURVES), 2)) @ waves
@@ -214,7 +224,7 @@ def test_a_group_seen_over_part_of_the_range_has_the_shares_of_that_part():
 
 def test_the_published_model():
     fit = bmgffm.fit_factors(TABLE, smooth=False, background=False, **SHORT)
-    assert fit.prior.cusp.spike == 1e-4
+    assert fit.prior.cusp.spike == 1e-4 and not fit.prior.least_bends.any()
     assert rv(fit.covariance().shared.to_numpy(), TRUTH.shared @ TRUTH.shared.T) > 0.9
     assert 0.9 < coverage(fit.curves(), CURVES) < 0.99
 

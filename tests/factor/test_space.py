@@ -36,6 +36,15 @@ def test_a_sharp_peak_fits_the_basis(in_mean):
     assert np.abs(design @ np.linalg.lstsq(design, peak)[0] - peak).max() < 0.1
 
 
+def test_the_floor_on_roughness_follows_the_mean_and_not_the_noise():
+    grid = np.linspace(0, 1, 100)
+    noise = np.random.default_rng(0).normal(size=(10, 100))
+    means = {"line": 3 * grid, "slow": np.sin(5 * grid), "quick": np.sin(20 * grid)}
+    curves = read_curves({k: x + noise for k, x in means.items()}, Columns(group="group"), grid)
+    floors = pd.Series(choose_space(curves).least_bends, curves.groups)
+    assert 25 * floors["line"] < 5 * floors["slow"] < floors["quick"]
+
+
 def test_knots_follow_an_uneven_grid():
     grid = np.geomspace(0.01, 100, 60)
     shape = np.sin(np.log(grid))
@@ -74,9 +83,8 @@ def test_a_complete_grid_has_the_same_likelihood_by_either_path(monkeypatch, mos
     assert (data.cells.curves.max() == 1) == (most_pooled == 0)
     state = initial_state(data, np.random.default_rng(0), 0)
     with jax.enable_x64(True):
-        found = jax.jit(lambda s: whiten(update_curves(jax.random.key(0), s, data, 1.0), data)[1])(
-            state
-        )
+        filled = jax.jit(update_curves)(jax.random.key(0), state, data, 1.0)
+        _, found = jax.jit(whiten)(filled, data)
         signal = np.asarray(signal_covariance(state.loadings, state.residual, data.prior))
         noise, found = np.asarray(noise_variance(state.residual)), np.asarray(found)
     design = space.design(curves.times)

@@ -39,6 +39,13 @@ def test_a_loaded_fit_does_all_that_the_original_did(kind, tmp_path, request):
     assert np.isfinite(longer.diagnostics()["ess_bulk"]).all()
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_factor_fit_samples_on_under_its_own_model(version):
+    longer = bmgffm.load(make.HERE / f"factors-v{version}.nc").sample_more(10)
+    assert longer.run.kept.size == 35
+    assert not longer.prior.least_bends.any()
+
+
 def test_nothing_selected_is_said_in_the_report(tmp_path):
     empty = make.fit_selection(effect=0.0)
     assert empty.selected == []

@@ -9,7 +9,7 @@ from bmgffm.inference.factor.likelihood import Whitened, gram, pull
 from bmgffm.inference.factor.state import FactorState
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import normals, uniforms
-from bmgffm.models.factor import FactorPrior
+from bmgffm.models.factor import FactorPrior, bend_variance
 
 __all__ = ["update_mean"]
 
@@ -25,14 +25,16 @@ def update_mean(
     information = gram(white, jnp.sum(ones**2, -1))
 
     bends = jnp.stack([state.bend, state.bend * jnp.exp(step * 0.3 * 5**reach)])
-    belief = prior.penalty / bends[..., None, None] ** 2 + prior.lines
+    variances = bend_variance(bends, prior)
+    belief = prior.penalty / variances[..., None, None] + prior.lines
     restoring = (belief @ state.mean[..., None])[..., 0]
     roots = cholesky(information + belief)
     halves = solve_lower(roots, (pull(white, ones) - restoring)[..., None])
     evidence = (
         jnp.sum(halves[..., 0] ** 2 - restoring * state.mean, -1) / 2
         - log_det(roots) / 2
-        - (noise.shape[1] - 3) * jnp.log(bends)
+        - (noise.shape[1] - 2) * jnp.log(variances) / 2
+        + jnp.log(bends)
         - jnp.log1p((bends / prior.bend_scale) ** 2)
     )
     at = (jnp.log(level) < evidence[1] - evidence[0]).astype(int), np.arange(level.size)

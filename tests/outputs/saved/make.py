@@ -1,7 +1,7 @@
 """Make the small saved fits beside this file: `python -m tests.outputs.saved.make NAME ...`.
 
 Each pins a format, so a file that exists is left alone: every later version must still read it.
-Format 2 changed the factor fits alone. Their labels are awkward on purpose.
+Formats 2 and 3 changed the factor fits alone. Their labels are awkward on purpose.
 """
 
 import sys

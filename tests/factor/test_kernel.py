@@ -31,7 +31,7 @@ def test_the_joint_distribution_test_sees_a_miscounted_curve():
 
 def test_the_kernel_agrees_with_numpyros_own_sampler():
     problem = Problem(sizes=(6, 6))
-    curved = {"mean": np.array([[0.5, -1.0, 1.5, 1.0]] * 2)}  # NUTS sticks where `bend` nears 0
+    curved = {"mean": np.array([[0.5, -1.0, 1.5, 1.0]] * 2)}
 
     def identified(sites):
         named = problem.statistics(problem.draw(jax.random.key(0), sites | {"values": values}))
@@ -55,5 +55,6 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
         theirs, ours = (np.asarray(jax.jit(jax.vmap(identified))(x)).T[:, None] for x in chains)
 
     error = np.hypot(array_stats.mcse(theirs), array_stats.mcse(ours))
-    assert (error < 0.25 * ours.std(axis=(1, 2))).all()  # or the comparison would be empty
+    vagueness = error / ours.std(axis=(1, 2))
+    assert np.median(vagueness) < 0.15 and vagueness.max() < 0.35  # or the comparison is empty
     assert (np.abs(theirs.mean(axis=(1, 2)) - ours.mean(axis=(1, 2))) < LIMIT * error).all()

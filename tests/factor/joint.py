@@ -43,7 +43,7 @@ class Problem:
             artefact_chance=0.15 * default,
             artefact_size=2.0,
             spreads=np.array([1.0, 1.5]),
-            least_bends=np.array([0.4, 0.2]) * default,
+            least_bends=np.array([2.0, 0.3]) * default,
         )
 
     @cached_property

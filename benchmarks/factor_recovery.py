@@ -108,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=DENSE)
     parser.add_argument("--sets", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=6000)
+    parser.add_argument("--first-seed", type=int, default=7000)
     parser.add_argument("--peer-sets", type=int, default=20, help="how many the peer runs on")
     parser.add_argument("--max-sweeps", type=int)
     parser.add_argument("--rscript", default="Rscript")

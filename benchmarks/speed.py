@@ -2,11 +2,12 @@
 
     python -m benchmarks.speed [PART ...] [--data FOLDER]
 
-With FOLDER, the part `wait` also fits the EEG data in it. Run it on an idle Linux machine.
+FOLDER holds the EEG data, for `channels` and the end of `wait`. Run it on an idle Linux machine.
 """
 
 import argparse
 import os
+import time
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from benchmarks.factor_peers import baseline
 from benchmarks.factor_real import read
 from benchmarks.factor_scenarios import SCENARIOS, simulate
 from benchmarks.timing import python, timed, waited
+from bmgffm.inference import driver
 from bmgffm.postprocess.alignment import align
 
 SEEDS = range(3000, 3005)
@@ -135,6 +137,20 @@ def cores(options: argparse.Namespace) -> None:
     print(f"8,000 sweeps: {one:.1f} s on one core, {two:.1f} s on two, ratio {one / two:.2f}")
 
 
+def channels(options: argparse.Namespace) -> None:
+    if not options.data:
+        return print("channels needs --data")
+    table = pd.read_csv(options.data / "eeg_alcohol_114x64_allchannels.csv.gz")
+    call = partial(bmgffm.fit_channels, table, id="subject", time="time_ms", group="group")
+    compiled, began = driver._sweeps._cache_size(), time.perf_counter()
+    fits, seconds = timed(call, draws=250)
+    wall, compiled = time.perf_counter() - began, driver._sweeps._cache_size() - compiled
+    print(f"{len(fits.fits)} channels, {len(fits.errors)} failed: a wait of {wall:.0f} s")
+    print(
+        f"  {seconds / wall:.2f} cores busy, {compiled} compiled, table {waited(fits.table):.0f} s"
+    )
+
+
 def start(options: argparse.Namespace) -> None:
     calls = [("-c", "import xarray"), ("-c", "import bmgffm"), ("-m", "bmgffm", "--help")]
     for call in calls:
@@ -142,7 +158,8 @@ def start(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (efficiency, wait, size, sweeps, rsp, cores, start)}
+    every = channels, efficiency, wait, size, sweeps, rsp, cores, start
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path)

@@ -1,13 +1,15 @@
 """`fit_channels`: the factor model for each of many columns of values, such as EEG channels."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from functools import partial
 from inspect import signature
 from threading import Event
 from typing import Any
 
+import jax
 import pandas as pd
 
 from bmgffm.curves.reading import Columns, read_curves
@@ -17,6 +19,7 @@ from bmgffm.factors import fit_factors
 from bmgffm.inference.driver import HALT, Plan
 from bmgffm.progress import progress_bar
 from bmgffm.results.channels import ChannelFits
+from bmgffm.results.factor import FactorFit
 from bmgffm.tables import ROW_NAMES, Table, column, is_numeric, read_table
 
 __all__ = ["fit_channels"]
@@ -80,13 +83,20 @@ def fit_channels(
     options |= {"id": ids, "time": time, "group": group, "n_basis": max(sizes), "progress": False}
 
     usable = {name: table for name, table in tables.items() if name not in errors}
+    fit: Callable[..., FactorFit] = partial(fit_factors, **options)
     if executor is not None:
-        return _collect(executor, usable, options, list(tables), errors, progress)
-    halt = Event()
+        return _collect(executor, fit, usable, list(tables), errors, progress)
+    halt, device = Event(), jax.default_device.value
+
+    def fit_here(table: pd.DataFrame, value: str) -> FactorFit:
+        HALT.set(halt)
+        with jax.default_device(device):  # which new threads do not inherit
+            return fit(table, value=value)
+
     workers = (os.cpu_count() or 1) // chains + 1  # one more, to work while another is checked
-    with ThreadPoolExecutor(workers, initializer=HALT.set, initargs=(halt,)) as threads:
+    with ThreadPoolExecutor(workers) as threads:
         try:
-            return _collect(threads, usable, options, list(tables), errors, progress)
+            return _collect(threads, fit_here, usable, list(tables), errors, progress)
         finally:
             halt.set()
 
@@ -111,15 +121,13 @@ def _split(
 
 def _collect(
     executor: Executor,
+    fit: Callable[..., FactorFit],
     tables: Mapping[str, pd.DataFrame],
-    options: dict[str, Any],
     channels: list[str],
     errors: dict[str, str],
     progress: bool | None,
 ) -> ChannelFits:
-    futures = {
-        executor.submit(fit_factors, x, value=name, **options): name for name, x in tables.items()
-    }
+    futures = {executor.submit(fit, x, value=name): name for name, x in tables.items()}
     fits, errors = {}, errors | dict.fromkeys(tables, "Interrupted.")
     bar = progress_bar(progress, total=len(futures), unit="channel")
     with bar, suppress(KeyboardInterrupt):

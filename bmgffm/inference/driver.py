@@ -171,6 +171,7 @@ class _Runner:
         store: Checkpoint | None = None,
     ) -> None:
         self.kernel, self.run, self.store = kernel, run, store
+        self.device = jax.default_device.value  # which new threads do not inherit
         with jax.enable_x64(True):
             self.data = jax.device_put(data)
         self.pending: list[tuple[Run, Draws, NDArray[np.int64]]] = []
@@ -240,7 +241,7 @@ class _Runner:
     def _chunk(self, run: Run, last: int, chain: int) -> tuple[Any, Draws]:
         seed = np.random.SeedSequence(run.plan.seed, spawn_key=(chain,)).generate_state(2)
         counts = np.array([run.sweeps, last, run.thin, run.plan.warmup])
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.default_device(self.device):
             return jax.device_get(_sweeps(self.kernel, seed, run.states[chain], self.data, counts))
 
 

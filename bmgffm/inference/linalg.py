@@ -56,9 +56,13 @@ def _in_pieces(routine: Callable[..., Any], work: float, *stacks: Array) -> Any:
     """`routine(*stacks)`, which takes `work` operations for each matrix."""
     batch, most = stacks[0].shape[:-2], ceil(HANDED_ON / max(work, 1))
     count = prod(batch)
-    if count <= most or jax.__version_info__ >= (0, 12, 2) or jax.default_backend() != "cpu":
+    if count <= most or jax.__version_info__ >= (0, 12, 2):
         return routine(*stacks)
     size = next(size for size in range(most, 0, -1) if count % size == 0)
-    pieces = [x.reshape(-1, size, *x.shape[-2:]) for x in stacks]
-    results = lax.map(lambda piece: routine(*piece), pieces)
-    return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[2:]), results)
+
+    def by_piece(*stacks: Array) -> Any:
+        pieces = [x.reshape(-1, size, *x.shape[-2:]) for x in stacks]
+        results = lax.map(lambda piece: routine(*piece), pieces)
+        return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[2:]), results)
+
+    return lax.platform_dependent(*stacks, cpu=by_piece, default=routine)

@@ -4,6 +4,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +38,20 @@ def test_each_channel_gets_its_own_fit_and_a_bad_one_loses_no_other(fits):
     alone = bmgffm.fit_factors(TABLE, value="CZ", **SHORT)
     assert driver._sweeps._cache_size() == compiled
     assert fits["CZ"].means().equals(alone.means())
+
+
+def test_every_chain_runs_on_the_device_that_the_caller_chose(fits, monkeypatch):
+    seen, sweeps = set(), driver._sweeps
+
+    def watched(*arguments):
+        seen.add(jax.config.jax_default_device)
+        with jax.default_device(None):  # or it compiles again
+            return sweeps(*arguments)
+
+    monkeypatch.setattr(driver, "_sweeps", watched)
+    with jax.default_device(jax.devices()[0]):
+        bmgffm.fit_channels(TABLE, values=["FZ"], **SHORT)
+    assert seen == {jax.devices()[0]}
 
 
 def test_a_dask_cluster_gives_the_same_table(fits):

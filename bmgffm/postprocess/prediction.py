@@ -11,7 +11,7 @@ from bmgffm.curves.patterns import Pattern, alike
 from bmgffm.curves.reading import Curves
 from bmgffm.postprocess.factor_draws import FactorDraws
 
-__all__ = ["Conditioner", "replicate"]
+__all__ = ["Conditioner", "Influence", "replicate"]
 
 Array = NDArray[np.float64]
 BATCH_NUMBERS = 1 << 18  # about the most in one temporary array, which then stays in cache
@@ -28,6 +28,15 @@ class _Batch(NamedTuple):
     residual: Array  # (pattern, sample, member, row)
     distance: Array  # (pattern, sample, member): squared Mahalanobis
     log_det: Array  # (pattern, sample, 1)
+
+
+class Influence(NamedTuple):
+    """How curves y, of design B and typical covariance V, bear on β: averages over the draws."""
+
+    distance: Array  # (curve,): squared Mahalanobis
+    weight: Array  # (curve,): 1 / c_i
+    score: Array  # (curve, basis): B'V⁻¹(y − Bβ)
+    information: Array  # (group, basis, basis): the sum of B'V⁻¹B
 
 
 class Conditioner:
@@ -56,12 +65,21 @@ class Conditioner:
             result[:, batch.curves] = (fit - batch.log_det / 2).swapaxes(0, 1)
         return result
 
-    def distances(self, patterns: Iterable[Pattern], count: int) -> Array:
-        """Each curve's posterior mean squared Mahalanobis distance."""
-        result = np.empty(count)
+    def influence(self, patterns: Iterable[Pattern], count: int) -> Influence:
+        _, groups, size = self.draws.mean.shape
+        distance, weight = np.empty((2, count))
+        score, information = np.empty((count, size)), np.zeros((groups, size, size))
+        inverse_dof = 1 / self.draws.dof[:, None]
         for batch in self._batches(patterns):
-            result[batch.curves] = batch.distance.mean(axis=1)
-        return result
+            weights = (1 + batch.points * inverse_dof) / (1 + batch.distance * inverse_dof)
+            distance[batch.curves] = batch.distance.mean(axis=1)
+            weight[batch.curves] = weights.mean(axis=1)
+            design = batch.design[:, 0]
+            score[batch.curves] = (batch.residual @ batch.whitener).mean(axis=1) @ design
+            precision = (batch.whitener.mT @ batch.whitener).mean(axis=1)
+            each = np.tensordot(design, precision @ design, ((0, 1), (0, 1)))
+            information[batch.group] += batch.curves.shape[1] * each
+        return Influence(distance, weight, score, information)
 
     def curves(self, patterns: Iterable[Pattern], count: int, design: Array) -> tuple[Array, Array]:
         """The posterior mean and variance of the noise-free curves at the rows of `design`."""

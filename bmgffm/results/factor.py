@@ -137,7 +137,7 @@ class FactorFit(SampledResult, FactorPlots):
         return _by_curve(curves, mean, variance, "factor", prob).assign_coords(self._factor_labels)
 
     def means(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
-        """The group mean curves: (group, time)."""
+        """The group mean curves: (group, time). They resist a few outliers, and allow for skew."""
         return band(self._posterior.means(self._posterior.grid(times)), prob)
 
     def variances(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
@@ -227,7 +227,7 @@ class FactorFit(SampledResult, FactorPlots):
         such a curve about 1 / size² of the usual weight.
         """
         data = self.data
-        ratio = pd.Series(self._distances / chdtri(data.lengths, 0.5))
+        ratio = pd.Series(self._posterior.influence.distance / chdtri(data.lengths, 0.5))
         ratio /= ratio.groupby(data.group_index).transform("median")
         chance = chdtri(data.lengths, 0.01 / len(data.ids)) / chdtri(data.lengths, 0.5)
         table = pd.DataFrame(
@@ -281,11 +281,6 @@ class FactorFit(SampledResult, FactorPlots):
     @cached_property
     def _aligned(self) -> tuple[Any, list[Array]]:
         return factor_structure.aligned_loadings(self._posterior)
-
-    @cached_property
-    def _distances(self) -> Array:
-        few = Conditioner(self._posterior.draws.thin(10))
-        return few.distances(find_patterns(self.data, self.space), len(self.data.ids))
 
     @property
     def _curve_draws(self) -> int:

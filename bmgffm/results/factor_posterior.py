@@ -13,7 +13,8 @@ from bmgffm.curves.space import Space
 from bmgffm.inference.driver import Draws
 from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
-from bmgffm.postprocess.prediction import Conditioner, replicate
+from bmgffm.postprocess.prediction import Conditioner, Influence, replicate
+from bmgffm.postprocess.skew import correct_for_skew
 from bmgffm.postprocess.spectra import quadrature_root
 from bmgffm.sizes import evenly
 
@@ -26,6 +27,7 @@ MONITORED_TIMES = 32  # evenly spread over the grid
 STORED_TIMES = 512
 IRREGULAR_TIMES = 101
 COVERED = 0.9  # of the range of times; a group that has less is extrapolated
+INFLUENCE_DRAWS = 10
 COVARIANCE_NUMBERS = 1 << 20  # of the draws that are worked on at a time
 
 
@@ -79,6 +81,26 @@ class FactorPosterior:
             ranges[group] = curves.times[[firsts[own].min(), lasts[own].max()]]
         return {g: x for g, x in ranges.items() if np.ptp(x) < COVERED * np.ptp(curves.times)}
 
+    @cached_property
+    def influence(self) -> Influence:
+        few = Conditioner(self.draws.thin(INFLUENCE_DRAWS))
+        return few.influence(find_patterns(self.curves, self.space), len(self.curves.ids))
+
+    @cached_property
+    def mean_coefficients(self) -> Array:
+        """(sample, group, basis): the draws of β, corrected for skew."""
+        centres, groups = self.draws.mean, self.curves.group_index
+        if not self.prior.robust:
+            return centres
+        return correct_for_skew(centres, self.influence, groups, self.prior, self.quadrature)
+
+    @property
+    def skewed(self) -> bool:
+        """Whether some group's mean lies over two posterior standard deviations from its centre."""
+        centres, means = (x @ self.quadrature.T for x in (self.draws.mean, self.mean_coefficients))
+        gap = np.sum((means - centres).mean(axis=0) ** 2, axis=-1)
+        return bool((gap > 4 * centres.var(axis=0).sum(-1)).any())
+
     @property
     def blocks(self) -> list[str]:
         return ["shared", *(f"specific[{group}]" for group in self.curves.groups)]
@@ -88,8 +110,7 @@ class FactorPosterior:
         return self.times if times is None else self.space.check_times(times, self.curves.time_unit)
 
     def means(self, times: Array) -> xr.DataArray:
-        values = self.draws.mean @ self.space.design(times).T
-        return self._label(self.space.centre + self.space.scale * values, time=times)
+        return self._curves(self.mean_coefficients, times)
 
     def variances(self, times: Array) -> xr.DataArray:
         values = self.draws.variances(self.space.design(times)).sum(axis=0)
@@ -99,20 +120,27 @@ class FactorPosterior:
         return self._label(self.parts / self.parts.sum(-1, keepdims=True), part=list(PARTS))
 
     def identified(self, most_times: int = MONITORED_TIMES) -> xr.Dataset:
-        """The quantities that decide convergence, the slowest to mix first."""
+        """The quantities that decide convergence, the slowest to mix first.
+
+        The means are the chains' own, since the noise of a correction for skew would flatter them.
+        """
         times = self.times[evenly(self.times.size, most_times)]
         variables = {
             "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
             "n_specific": self._label(self.draws.counts[:, 1:]),
             "variance_share": self.shares(),
             "group_variance": self.variances(times),
-            "group_mean": self.means(times),
+            "group_mean": self._curves(self.draws.mean, times),
         }
         return self._by_chain(variables)
 
     def posterior_group(self) -> xr.Dataset:
-        noise = {"noise_sd": self._label(self.space.scale * np.sqrt(self.draws.noise))}
-        return self.identified(STORED_TIMES).assign(self._by_chain(noise))
+        stored = self.identified(STORED_TIMES)
+        variables = {
+            "group_mean": self.means(stored["time"].to_numpy()),
+            "noise_sd": self._label(self.space.scale * np.sqrt(self.draws.noise)),
+        }
+        return stored.assign(self._by_chain(variables))
 
     def log_likelihood_group(self) -> xr.Dataset:
         """One term a curve, with its scores integrated out."""
@@ -140,6 +168,10 @@ class FactorPosterior:
             "constant_data": table.drop_vars("value"),
             "posterior_predictive": xr.Dataset({"value": (list(coords), values)}, coords),
         }
+
+    def _curves(self, coefficients: Array, times: Array) -> xr.DataArray:
+        values = coefficients @ self.space.design(times).T
+        return self._label(self.space.centre + self.space.scale * values, time=times)
 
     def _label(self, values: NDArray[np.generic], **last: ArrayLike) -> xr.DataArray:
         coords = {"group": self.curves.groups, **last}

@@ -98,6 +98,12 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
         notes.append(
             "Some curves vary much more than others. Variances describe a curve of typical size."
         )
+    if posterior.skewed:
+        notes.append(
+            "The curves are skewed: the large ones lie to one side. The means allow for that, but "
+            "the rest of the fit is led by the smaller curves. Positive values may fit better as "
+            "logarithms."
+        )
     curves = posterior.curves
     for group, (first, last) in posterior.short_ranges.items():
         notes.append(

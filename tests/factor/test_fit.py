@@ -47,6 +47,7 @@ def test_finds_the_factors(fit):
         assert rv(block, true @ true.T) > 0.93
     assert "2 shared, 1 specific to g0, 2 specific to g1" in " ".join(str(fit).split())
     assert fit.outliers().empty
+    assert "skewed" not in str(fit)
 
 
 def test_the_results_agree_with_each_other(fit):
@@ -160,6 +161,7 @@ def test_a_curve_ten_times_too_large_is_named_and_adds_no_factor():
     fit = bmgffm.fit_factors(TABLE.assign(value=TABLE["value"] * size), **SHORT)
     assert fit.outliers().index.tolist() == ["g0-00007"]
     assert counts(fit) == [2, 1, 2]
+    assert np.abs(fit.means().estimate - np.array(TRUTH.means)).mean() < 0.2
 
 
 @pytest.mark.parametrize(
@@ -179,6 +181,32 @@ def test_strong_factors_are_not_taken_for_artefacts_in_every_curve():
     fit = bmgffm.fit_factors(table, **SHORT | {"draws": 20})
     assert all(state.statistics.artefacts.sum() == 0 for state in fit.run.states)
     assert np.allclose(fit.variance_shares().estimate.sel(part="noise"), 1 / 11, atol=0.03)
+
+
+@pytest.mark.parametrize("responders", [2, 6])
+def test_a_peak_that_several_curves_have_is_a_pattern_and_not_their_artefact(responders):
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 60)
+    peak = np.outer(np.arange(40) < responders, 4 * np.exp(-(((grid - 0.5) / 0.1) ** 2)))
+    groups = rng.normal(0, 0.3, (2, 40, 1)) + rng.normal(0, 0.2, (2, 40, 60))
+    groups[0] += peak
+    fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=grid, n_basis=16, **SHORT)
+    assert (counts(fit), len(fit.outliers())) == {2: ([1, 0, 0], 2), 6: ([1, 1, 0], 0)}[responders]
+
+
+@pytest.mark.parametrize("slip", [1, 1000], ids=["clean", "one curve in other units"])
+def test_the_means_of_skewed_curves_are_their_means(slip):
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 60)
+    doses = np.exp(0.6 * rng.standard_normal((2, 100, 1)))
+    groups = doses * (1 + np.sin(3 * grid)) * (1 + 0.15 * rng.standard_normal((2, 100, 60)))
+    averages, errors = groups.mean(axis=1), groups.std(axis=1) / 10
+    groups[0, 0] *= slip
+    fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=grid, n_basis=16, **SHORT)
+    means = fit.means()
+    assert np.abs((means.estimate - averages) / errors).mean() < 0.6
+    assert 0.8 < ((means.upper - means.lower) / (3.92 * errors)).mean() < 1.4
+    assert np.allclose(fit.idata.posterior["group_mean"].mean(["chain", "draw"]), means.estimate)
+    assert not fit.contrast(0, 1).differs.any()
+    assert "skewed" in str(fit)
 
 
 def test_a_small_study_keeps_the_peaks_of_its_means():

@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bmgffm
+from bmgffm.curves.patterns import find_patterns
 from bmgffm.postprocess import prediction
 from tests.outputs.saved import make
 
@@ -49,3 +50,21 @@ def test_curves_in_batches_get_what_each_would_alone(monkeypatch, numbers):
     densities, courses = zip(*(alone(curve) for _, curve in new.groupby("id")), strict=True)
     assert np.allclose(FIT.log_density(new), densities)
     assert np.allclose(FIT.predict(new).estimate, courses)
+
+
+@pytest.mark.parametrize("numbers", [1, 10**7], ids=["singly", "all at once"])
+def test_the_curves_influence_is_that_of_generalised_least_squares(monkeypatch, numbers):
+    monkeypatch.setattr(prediction, "BATCH_NUMBERS", numbers)
+    new, space, draw = new_curves(), FIT.space, FIT._posterior.draws.thin(1)
+    found = prediction.Conditioner(draw).influence(find_patterns(FIT._read(new), space), 40)
+    information = np.zeros_like(found.information)
+    for i, curve in new.groupby("id"):
+        group = FIT.data.groups.get_loc(curve["group"].iloc[0])
+        seen, root = space.design(curve["time"]), draw.root(group)[0]
+        total = seen @ root.T @ root @ seen.T + draw.noise[0, group] * np.eye(len(seen))
+        residual = space.standardise(curve[make.VALUE].to_numpy()) - seen @ draw.mean[0, group]
+        distance = residual @ np.linalg.solve(total, residual)
+        assert np.allclose(found.score[i], seen.T @ np.linalg.solve(total, residual))
+        assert np.allclose(found.weight[i], (draw.dof + len(seen)) / (draw.dof + distance))
+        information[group] += seen.T @ np.linalg.solve(total, seen)
+    assert np.allclose(found.information, information)

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from bmgffm.inference.factor.likelihood import covariance_root
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
-from bmgffm.inference.factor.warmup import artefact_toll
+from bmgffm.inference.factor.warmup import artefact_toll, is_common
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper, triangle
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
 from bmgffm.inference.student import log_student
@@ -69,8 +69,10 @@ def update_curves(key: Array, state: FactorState, data: FactorData, warmth: Arra
     def remove_artefacts() -> tuple[Array, Array]:
         images = jnp.einsum("sckr,sjr->sckj", cells.design, shapes)
         standard = _draw_artefacts(artefact_key, (values - fitted) / size, images, fits.root)
-        standard *= spoilt[..., None]
-        counts = spoilt.sum((1, 2)) * standard.shape[-1], jnp.sum(standard**2, (1, 2, 3))
+        design, found = solve_lower(fits.root[0], cells.design), standard @ shapes[:, None]
+        rare = spoilt & ~is_common(found, spoilt, design, cells.curves, warmth)
+        standard *= rare[..., None]
+        counts = rare.sum((1, 2)) * standard.shape[-1], jnp.sum(standard**2, (1, 2, 3))
         return values - size * (standard @ images.mT), jnp.stack(counts, -1)
 
     none = values, jnp.zeros((len(values), 2))

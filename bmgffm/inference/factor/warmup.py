@@ -17,6 +17,7 @@ __all__ = [
     "artefact_toll",
     "heat",
     "hold_noise",
+    "is_common",
     "merge_push",
     "temper",
     "temper_data",
@@ -26,6 +27,9 @@ EXACT_WARMTH = 0.85
 FIRST_CURVES = 60.0  # tempering starts as if a group had at most this many
 MERGE_PUSH = 6.0
 ARTEFACT_TOLL = 3.0
+# Like artefacts are better explained by one factor from about this fraction of a group, and from
+# three curves up. The first of them is not counted, and none is quite like another.
+COMMON_FRACTION, COMMON_COUNT = 0.04, 1.3
 
 
 def heat(data: FactorData, warmth: Array) -> Array:
@@ -70,6 +74,22 @@ def artefact_toll(log_odds: Array, present: Array, warmth: Array) -> Array:
     excess = jnp.sum(present[..., None] * jnp.maximum(log_odds, 0.0), (1, 2), keepdims=True)
     curves = present.sum((1, 2))[:, None, None, None]
     return ARTEFACT_TOLL * (warmth < 1) * excess / curves
+
+
+def is_common(artefacts: Array, spoilt: Array, design: Array, count: Array, warmth: Array) -> Array:
+    """Which of the `spoilt` curves have an artefact much like those of others in their group.
+
+    Such a shape is left in the curves for a factor to take, since no exact move leads from many
+    artefacts to one factor. `artefacts` are coefficients (group, cell, member, basis), and `design`
+    is whitened. Likeness is the sum of squared cosines with the others.
+    """
+    images = artefacts @ design.mT
+    scale = spoilt[..., None] / jnp.sqrt(jnp.sum(images**2, -1, keepdims=True) + 1e-12)
+    scatter = jnp.einsum("scmr,scmq->srq", artefacts * scale, artefacts * scale)
+    probes = (images * scale) @ design
+    likeness = jnp.sum(probes @ scatter[:, None] * probes, -1) - 1
+    least = jnp.maximum(COMMON_FRACTION * count.sum(-1), COMMON_COUNT)
+    return (warmth < 1) & (likeness > least[:, None, None])
 
 
 def _progress(warmth: Array) -> Array:

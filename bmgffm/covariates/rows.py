@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bmgffm.errors import DataError, as_names, listing
+from bmgffm.quiet import flat_note
 from bmgffm.tables import (
     AUTO,
     ROW_NAMES,
@@ -108,7 +109,8 @@ def read_training(
         response=rows.response[order],
         values=rows.values[np.ix_(~flat, order)],
     )
-    return columns, rows, notes
+    curves, lengths = np.unique(rows.curve[rows.answered], return_counts=True)
+    return columns, rows, notes + flat_note(rows.ids[curves], rows.response[rows.answered], lengths)
 
 
 def read_new(data: Table, columns: Columns, needed: list[str] | None) -> tuple[Rows, pd.Index]:

@@ -11,6 +11,7 @@ from bmgffm import bases
 from bmgffm.curves.pilot import least_bend
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
+from bmgffm.quiet import least_dof
 from bmgffm.sizes import evenly
 from bmgffm.tables import as_times
 
@@ -35,7 +36,7 @@ class Space:
     `knots` lie on [0, 1]. If `smooth`, coefficients refer to the smoothest-first functions, and
     otherwise to the B-splines themselves. `spreads` is each group's typical distance from its
     mean, `resolution` the step to which values are rounded, and `least_bends` each group's floor on
-    the roughness of its mean, all in standardised units.
+    the roughness of its mean, all in standardised units. `least_dof` is the floor under ν.
     """
 
     start: float
@@ -47,6 +48,7 @@ class Space:
     spreads: Array | float = 1.0
     resolution: float = 2.0**-24
     least_bends: Array | float = 0.0
+    least_dof: float = 0.0
 
     @property
     def size(self) -> int:
@@ -107,7 +109,11 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     space = replace(
         space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
     )
-    return replace(space, least_bends=_least_bends(curves, trial, space))
+    floor = max(
+        least_dof([space.standardise(values) for owner, _, values in trial if owner == group])
+        for group in range(len(curves.groups))
+    )
+    return replace(space, least_bends=_least_bends(curves, trial, space), least_dof=floor)
 
 
 Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values

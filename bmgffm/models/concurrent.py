@@ -71,12 +71,15 @@ class ConcurrentPrior(NamedTuple):
 
 
 def default_prior(
-    nonlinear: NDArray[np.bool_], serial: bool = True, mean_size: float = 1.0
+    nonlinear: NDArray[np.bool_],
+    serial: bool = True,
+    mean_size: float = 1.0,
+    least_dof: float = 0.0,
 ) -> ConcurrentPrior:
     """The prior for a response whose curves vary about their mean with unit variance.
 
     `nonlinear` says which covariates may be, `serial` whether the rough noise may be correlated,
-    and `mean_size` roughly how large the mean curve is.
+    `mean_size` roughly how large the mean curve is, and `least_dof` the floor under ν.
     """
     share = np.where(NONLINEAR, NONLINEAR_SHARE[:, None], 1 - NONLINEAR_SHARE[:, None])
     weights = np.kron(np.exp(-0.5 * np.log(_SIZES / 0.4) ** 2), list(_SHARES.values()))
@@ -93,7 +96,7 @@ def default_prior(
         noise_shape=0.5,
         noise_rate=1e-3,
         serial_weights=serial_weights / serial_weights.sum(),
-        dofs=np.array([3.0, 5.0, 8.0, 15.0, 30.0, 100.0]),
+        dofs=np.maximum([3.0, 5.0, 8.0, 15.0, 30.0, 100.0], least_dof),
     )
 
 

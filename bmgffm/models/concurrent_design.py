@@ -11,6 +11,7 @@ from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
 from bmgffm.models.serial import filters
+from bmgffm.quiet import least_dof
 
 __all__ = ["Design", "learn_design"]
 
@@ -31,10 +32,11 @@ class Design:
     bin_starts: Array  # the times at which the noise variance changes
     nonlinear: NDArray[np.bool_]  # which covariates may have a nonlinear effect
     correlated: bool  # whether errors are, within a curve
+    least_dof: float = 0.0  # the floor under ν
 
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
-        return default_prior(self.nonlinear, self.correlated, self.mean_size)
+        return default_prior(self.nonlinear, self.correlated, self.mean_size, self.least_dof)
 
     def data(self, rows: Rows) -> ConcurrentData:
         """The model's data for the rows that have a response. They must be sorted."""
@@ -85,4 +87,5 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
         bin_starts=starts,
         nonlinear=np.asarray(surfaces.curvature.any(axis=(1, 2)) & (not linear)),
         correlated=correlated,
+        least_dof=least_dof(np.split(standard, np.flatnonzero(np.diff(rows.curve[at])) + 1)),
     )

@@ -39,9 +39,10 @@ __all__ = [
     "noise_variance",
     "residual_centre",
     "signal_covariance",
+    "tail_dofs",
 ]
 
-TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # ν, equally likely
+TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # see `tail_dofs`
 VARIANCES = np.array([1.0, 1.0, 0.0, 0.0])  # the residual parameters that are log variances
 ARTEFACT_CHANCE = 1e-3  # of a curve
 PUBLISHED_SPIKE = 1e-4
@@ -74,6 +75,7 @@ class FactorPrior(NamedTuple):
     artefact_size: float = 10.0  # in units of its group's spread
     spreads: NDArray[np.float64] = np.ones(1)  # or one a group: see `Space`
     least_bends: NDArray[np.float64] = np.zeros(1)  # likewise
+    least_dof: float = 0.0
 
 
 def factor_prior(
@@ -107,6 +109,7 @@ def factor_prior(
         artefact_chance=ARTEFACT_CHANCE * robust,
         spreads=np.atleast_1d(space.spreads),
         least_bends=np.atleast_1d(space.least_bends) * (space.smooth or background),
+        least_dof=space.least_dof,
     )
 
 
@@ -167,7 +170,7 @@ def factor_model(
     with numpyro.plate("curve", group.size):
         weight = jnp.ones(group.size)  # 1 / c_i
         if prior.robust:
-            dof = jnp.asarray(TAILS)[tail]
+            dof = tail_dofs(prior)[tail]
             weight = numpyro.sample("weight", dist.Gamma(dof / 2, dof / 2))
         coefficients = usual[group]
         if prior.artefact_chance:
@@ -195,6 +198,11 @@ def loading_decay(smoothness: Array, prior: FactorPrior) -> Array:
 def bend_variance(bend: Array, prior: FactorPrior) -> Array:
     """The prior variance of each group's mean's second differences, from (..., group) `bend`."""
     return bend**2 + prior.least_bends**2
+
+
+def tail_dofs(prior: FactorPrior) -> Array:
+    """The equally likely values of ν."""
+    return jnp.maximum(TAILS, prior.least_dof)
 
 
 def residual_centre(prior: FactorPrior) -> Array:

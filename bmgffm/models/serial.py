@@ -46,8 +46,9 @@ def filters(curve: NDArray[np.intp], time: NDArray[np.float64]) -> NDArray[np.fl
 
 def apply_filter(weights: Any, x: Any, before: Any = None) -> Any:
     """Σ_lag weights[..., lag, row] · x[..., row − lag]. `before` holds the rows ahead of `x`."""
-    before = jnp.zeros((*x.shape[:-1], LAGS)) if before is None else before
-    padded, rows = jnp.concatenate([before, x], axis=-1), x.shape[-1]
+    xp = x.__array_namespace__()  # NumPy or JAX
+    before = xp.zeros((*x.shape[:-1], LAGS)) if before is None else before
+    padded, rows = xp.concatenate([before, x], axis=-1), x.shape[-1]
     return sum(weights[..., k, :] * padded[..., LAGS - k :][..., :rows] for k in range(LAGS + 1))
 
 

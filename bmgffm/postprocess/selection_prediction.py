@@ -19,7 +19,7 @@ from bmgffm.inference.selection.moves import Effects, residual_of
 from bmgffm.models.concurrent_design import Design
 from bmgffm.postprocess.selection import pooled
 
-__all__ = ["effect_draws", "log_likelihood", "predict"]
+__all__ = ["effect_draws", "log_likelihood", "predict", "widening"]
 
 Array = NDArray[np.float64]
 
@@ -64,6 +64,19 @@ def predict(
             + white[terms.noise_bin]
         )
     return design.origin + design.unit * estimate, design.unit * np.sqrt(square)
+
+
+def widening(misses: Array, curve: NDArray[np.intp], prob: float) -> float:
+    """The factor by which bands must grow to hold `prob` of the training rows.
+
+    `misses` are their errors in half-widths. It is 1 unless the shortfall is over its standard
+    error, which counts each curve as one observation.
+    """
+    outside = misses > 1
+    by_curve = np.bincount(curve, outside - outside.mean())
+    if outside.mean() - np.linalg.norm(by_curve) / misses.size <= 1 - prob:
+        return 1.0
+    return float(np.quantile(misses, prob))
 
 
 def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:

@@ -1,56 +1,61 @@
-"""From the centre of a group's curves to their mean, where the two differ.
+"""From the centre of curves to their mean, where the two differ.
 
-The robust model weighs a curve by the inverse of its scale. Where the large curves lie to one side,
-as with concentrations or counts, that puts its centre β well below the mean. One step of
-generalised least squares with equal weights leads back to the mean. It is taken only on the
-evidence of many curves, so a few outliers still do not move the result.
+Both models weigh a curve by the inverse of its scale. Where the large curves lie to one side, as
+with concentrations or counts, that puts the fit well below the mean. One step of generalised least
+squares with equal weights leads back to it. The step is taken only on the evidence of many curves,
+so a few outliers still do not move the result.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.models.factor import FactorPrior
-from bmgffm.postprocess.prediction import Influence
-
-__all__ = ["correct_for_skew"]
+__all__ = ["Pulls", "steps_to_mean"]
 
 Array = NDArray[np.float64]
 
 NO_STEP, WHOLE_STEP = 2.0, 4.0  # of `_one_sidedness`, which averages 1 for symmetric curves
+NEGLIGIBLE = 0.3  # of a standard error
 LARGE = 0.9  # the quantile of the curves' sizes from which the cap on their influence is set
 
 
-def correct_for_skew(
-    centres: Array, influence: Influence, group: NDArray[np.intp], prior: FactorPrior, norm: Array
-) -> Array:
-    """Move the draws of β (sample, group, basis), and widen them by the step's sandwich variance.
+class Pulls(NamedTuple):
+    """How a group's curves y, of design B and typical covariance V, bear on coefficients β."""
 
-    `group` is each curve's, and `norm` is a root of the basis functions' mean cross product.
+    weight: Array  # (curve,): 1 / c_i
+    score: Array  # (curve, coefficient): B'V⁻¹(y − Bβ)
+    precision: Array  # the sum of B'V⁻¹B, plus the prior's
+
+
+def steps_to_mean(groups: Sequence[Pulls], norm: Array, samples: int) -> Array:
+    """Draws (sample, group, coefficient) of the step, with its sandwich variance; or zeros.
+
+    `norm` is a root of the basis functions' mean cross product.
     """
-    roughness = np.einsum("ngr,ngr->g", centres @ prior.penalty, centres) / len(centres)
-    bend = np.maximum(roughness / max(len(prior.penalty) - 2, 1), prior.least_bends**2 + 1e-12)
-    terms = []
-    for g, information in enumerate(influence.information):
-        score, weight = influence.score[group == g], influence.weight[group == g]
-        belief = (prior.penalty / bend[g] + prior.lines) / weight.mean()
-        pulls = np.linalg.solve(information + belief, score.T).T
-        change = _capped_weights(pulls @ norm.T) - weight / weight.mean()
-        terms.append(change[:, None] * pulls)
+    terms, matters = [], []
+    for weight, score, precision in groups:
+        moves = np.linalg.solve(precision, score.T).T
+        change = _capped_weights(moves @ norm.T) - weight / weight.mean()
+        terms.append(change[:, None] * moves)
+        variance = np.trace(norm @ np.linalg.solve(precision, norm.T)) / weight.mean()
+        matters.append(np.sum((norm @ terms[-1].sum(axis=0)) ** 2) > NEGLIGIBLE**2 * variance)
 
     # Groups share their evidence, so that like groups are corrected alike.
     evidence = np.array([_one_sidedness(own @ norm.T) for own in terms])
-    step = np.interp(np.maximum(evidence, evidence.mean()), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
-    mean, rng = centres.copy(), np.random.default_rng(0)
-    for g in np.flatnonzero(step).tolist():
+    taken = np.interp(np.maximum(evidence, evidence.mean()), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
+    steps, rng = np.zeros((samples, len(groups), norm.shape[1])), np.random.default_rng(0)
+    for g in np.flatnonzero(taken * matters):
         root = np.linalg.qr(terms[g] - terms[g].mean(axis=0), mode="r")
-        noise = rng.standard_normal((len(mean), len(root))) @ root
-        mean[:, g] += step[g] * terms[g].sum(axis=0) + np.sqrt(step[g]) * (noise - noise.mean(0))
-    return mean
+        noise = rng.standard_normal((samples, len(root))) @ root
+        steps[:, g] = taken[g] * terms[g].sum(axis=0) + np.sqrt(taken[g]) * (noise - noise.mean(0))
+    return steps
 
 
-def _capped_weights(pulls: Array) -> Array:
+def _capped_weights(moves: Array) -> Array:
     """Ones, except for curves so far out that they would decide the mean alone."""
-    size = np.linalg.norm(pulls, axis=1)
+    size = np.linalg.norm(moves, axis=1)
     cap = size.size**0.25 * np.quantile(size, LARGE, method="lower")
     return np.divide(cap, size, out=np.ones_like(size), where=size > cap)
 

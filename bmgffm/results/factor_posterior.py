@@ -12,9 +12,9 @@ from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
 from bmgffm.inference.driver import Draws
 from bmgffm.models.factor import FactorPrior
+from bmgffm.postprocess.corrections import corrected_means
 from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
 from bmgffm.postprocess.prediction import Conditioner, Influence, replicate
-from bmgffm.postprocess.skew import correct_for_skew
 from bmgffm.postprocess.spectra import quadrature_root
 from bmgffm.sizes import evenly
 
@@ -92,7 +92,7 @@ class FactorPosterior:
         centres, groups = self.draws.mean, self.curves.group_index
         if not self.prior.robust:
             return centres
-        return correct_for_skew(centres, self.influence, groups, self.prior, self.quadrature)
+        return corrected_means(centres, self.influence, groups, self.prior, self.quadrature)
 
     @property
     def skewed(self) -> bool:

@@ -9,6 +9,7 @@ import xarray as xr
 from bmgffm.curves.reading import Columns
 from bmgffm.errors import listing
 from bmgffm.postprocess.bands import band
+from bmgffm.quiet import flat_note
 from bmgffm.results.factor_posterior import FactorPosterior
 
 __all__ = ["counts_in_words", "describe", "interval", "notes_on", "shape_in_words"]
@@ -105,6 +106,7 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
             "logarithms."
         )
     curves = posterior.curves
+    notes += flat_note(curves.ids, curves.values, curves.lengths)
     for group, (first, last) in posterior.short_ranges.items():
         notes.append(
             f"Group {curves.groups[group]} was seen only from {first:.4g} to {last:.4g}. Its "

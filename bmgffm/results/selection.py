@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from bmgffm.covariates.preparation import Preparation, correlations
+from bmgffm.covariates.preparation import Preparation, Prepared, correlations
 from bmgffm.covariates.rows import Columns, Rows
 from bmgffm.errors import check_probability
-from bmgffm.inference.driver import Run, extend
+from bmgffm.inference.driver import Draws, Run, extend
 from bmgffm.inference.selection import KERNEL, pack
 from bmgffm.models.concurrent import ConcurrentData
 from bmgffm.models.concurrent_design import Design
@@ -21,6 +21,7 @@ from bmgffm.postprocess import selection as summaries
 from bmgffm.postprocess import selection_prediction as prediction
 from bmgffm.postprocess.adjustment import Adjustment, learn_adjustment
 from bmgffm.postprocess.bands import band
+from bmgffm.postprocess.corrections import corrected_regression
 from bmgffm.results.base import SampledResult
 from bmgffm.results.concurrent import ConcurrentResult
 from bmgffm.results.plotting import SelectionPlots
@@ -125,7 +126,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             the mean curve. The coordinate `support` is False where x is unusual for that time.
         """
         j, z, grid = self._surface(name, x, times)
-        draws = prediction.effect_draws(self.run.draws, self.design, j, z, grid["time"].values)
+        draws = prediction.effect_draws(self._corrected, self.design, j, z, grid["time"].values)
         surface = band(xr.DataArray(draws, dims=("sample", "x", "time")), prob)
         return surface.assign_coords(grid.coords)
 
@@ -154,13 +155,9 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         """
         check_probability("prob", prob)
         rows, index = self._read(new)
-        prepared = self._preparation.apply(rows)
-        estimate, reach = prediction.predict(
-            self.run.draws, self.design, rows, prepared, prob, noise
-        )
-        if adjust and self.adjustment is not None:
-            estimate += self.adjustment.predict(prepared, rows.curve, rows.time)
-            reach *= np.sqrt(1 - self.adjustment.gain * noise)
+        estimate, reach = self._band(rows, self._preparation.apply(rows), prob, noise, adjust)
+        if noise:
+            reach *= self._widening(prob, adjust)
         return self._predictions(estimate, reach, index)
 
     @cached_property
@@ -171,7 +168,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         gain means that covariates relate to the response differently between curves than within.
         """
         rows, prepared, at = self.rows, self._prepared, self.rows.answered
-        fitted, _ = prediction.predict(self.run.draws, self.design, rows, prepared, 0.5, False)
+        fitted, _ = self._band(rows, prepared, 0.5, noise=False, adjust=False)
         return learn_adjustment(
             self.design.surfaces,
             prepared._replace(values=prepared.values[:, at]),
@@ -209,6 +206,10 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         return self.design.data(self.rows)
 
     @cached_property
+    def _corrected(self) -> Draws:
+        return corrected_regression(self.run.draws, self._data)
+
+    @cached_property
     def _included(self) -> NDArray[np.int8]:
         return summaries.pooled(self.run.draws["included"])[:, : len(self.columns.covariates)]
 
@@ -216,9 +217,32 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     def _correlation(self) -> NDArray[np.float64]:
         return correlations(self._prepared.values[:, self.rows.answered])
 
+    def _band(
+        self, rows: Rows, prepared: Prepared, prob: float, noise: bool, adjust: bool
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        estimate, reach = prediction.predict(
+            self._corrected, self.design, rows, prepared, prob, noise
+        )
+        if adjust and self.adjustment is not None:
+            estimate += self.adjustment.predict(prepared, rows.curve, rows.time)
+            reach *= np.sqrt(1 - self.adjustment.gain * noise)
+        return estimate, reach
+
+    def _widening(self, prob: float, adjust: bool) -> float:
+        rows, at, known = self.rows, self.rows.answered, self._widenings
+        if (prob, adjust) not in known:
+            fitted, reach = self._band(rows, self._prepared, prob, noise=True, adjust=adjust)
+            misses = np.abs(rows.response - fitted) / reach
+            known[prob, adjust] = prediction.widening(misses[at], rows.curve[at], prob)
+        return known[prob, adjust]
+
+    @cached_property
+    def _widenings(self) -> dict[tuple[float, bool], float]:
+        return {}
+
     def _mean_curve(self, times: ArrayLike | None = None) -> xr.DataArray:
         time, design = self._times(times), self.design
-        curve = self.run.draws["mean_coefficients"] @ design.surfaces.mean(time)
+        curve = self._corrected["mean_coefficients"] @ design.surfaces.mean(time)
         return xr.DataArray(
             design.origin + design.unit * curve, {"time": time}, ("chain", "draw", "time")
         )

@@ -44,6 +44,7 @@ class Problem:
             artefact_size=2.0,
             spreads=np.array([1.0, 1.5]),
             least_bends=np.array([2.0, 0.3]) * default,
+            least_dof=5.0,
         )
 
     @cached_property

@@ -209,6 +209,14 @@ def test_the_means_of_skewed_curves_are_their_means(slip):
     assert "skewed" in str(fit)
 
 
+def test_flat_curves_are_named_and_do_not_take_over_their_group():
+    dead = TABLE["id"].isin([f"g1-0000{i}" for i in (1, 2, 3, 4, 6, 7)])
+    fit = bmgffm.fit_factors(TABLE.assign(value=TABLE["value"].mask(dead, 0.0)), **SHORT)
+    true = [np.sum(TRUTH.shared**2) + np.sum(own**2) for own in TRUTH.specific]
+    assert np.allclose(fit.variances().estimate.sum("time"), true, rtol=0.35)
+    assert "constant: 'g1-00001', 'g1-00002'" in " ".join(str(fit).split())
+
+
 def test_a_small_study_keeps_the_peaks_of_its_means():
     rng, grid = np.random.default_rng(0), np.linspace(0, 1, 60)
     peaks = 4 * np.sin(22 * grid) * np.exp(-3 * grid)

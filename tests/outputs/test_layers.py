@@ -10,7 +10,7 @@ import bmgffm
 ROOT = Path(bmgffm.__file__).parent
 LAYERS = [
     {"errors", "compilation", "progress", "sizes"},
-    {"bases", "datasets", "storage", "tables"},
+    {"bases", "datasets", "quiet", "storage", "tables"},
     {"covariates", "curves", "simulation"},
     {"models"},
     {"inference"},

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import bmgffm
 from bmgffm.covariates.pseudo import add_pseudo_covariates
@@ -41,6 +42,36 @@ def test_bands_cover_new_curves(fit):
     assert bands.index.equals(new.index)
     assert np.mean((bands["estimate"] - new["y"]) ** 2) < 0.4
     assert 0.92 < new["y"].between(bands["lower"], bands["upper"]).mean() < 0.985
+
+
+def scaled_table(sizes, seed=0):
+    """Each curve of 4 + t + x0, with its noise, is multiplied by its size."""
+    rng, time = np.random.default_rng(seed), np.linspace(0, 1, 30)
+    waves = np.cos(np.pi * np.outer(np.arange(4), time)) / 2
+    x = rng.standard_normal((2, sizes.size, 4)) @ waves
+    y = sizes[:, None] * (4 + time + x[0] + rng.normal(0, 0.5, x[0].shape))
+    ids, times = np.meshgrid(np.arange(sizes.size), time, indexing="ij")
+    columns = {"id": ids, "time": times, "y": y, "x0": x[0], "x1": x[1]}
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+
+def test_a_skewed_response_gets_its_mean_its_effects_and_wide_enough_bands():
+    sizes = np.exp(0.6 * norm.ppf((np.arange(100) + 0.5) / 100) - 0.18)  # their mean is 1
+    fit = bmgffm.select_covariates(scaled_table(sizes), **SHORT)
+    assert fit.selected == ["x0"]
+    assert fit.mean()["estimate"].mean() == pytest.approx(4.5, abs=0.3)
+    slopes = fit.effect("x0", x=[-0.5, 0.5])["estimate"].diff("x")
+    assert slopes.mean() == pytest.approx(1, abs=0.15)
+    new = scaled_table(sizes, seed=1)
+    bands = fit.predict(new, adjust=False)
+    assert 0.93 < new["y"].between(bands["lower"], bands["upper"]).mean() < 0.98
+
+
+def test_flat_curves_are_named_and_hide_no_covariate():
+    fit = bmgffm.select_covariates(scaled_table(np.arange(100) % 4 > 0), **SHORT)
+    assert fit.selected == ["x0"]
+    assert fit.mean()["estimate"].mean() == pytest.approx(0.75 * 4.5, abs=0.3)
+    assert "constant: '0', '4'" in fit.notes[-1]
 
 
 def test_extrapolation_is_at_most_linear_and_then_flat(fit):

@@ -12,7 +12,7 @@ from bmgffm.inference.factor.warmup import artefact_toll, is_common
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper, triangle
 from bmgffm.inference.random import chi_square, choose, normals, uniforms
 from bmgffm.inference.student import log_student
-from bmgffm.models.factor import TAILS, artefact_root, noise_variance
+from bmgffm.models.factor import artefact_root, noise_variance, tail_dofs
 
 __all__ = ["update_curves"]
 
@@ -43,7 +43,7 @@ def update_curves(key: Array, state: FactorState, data: FactorData, warmth: Arra
 
     chances = jnp.array([1 - prior.artefact_chance, prior.artefact_chance])[:, None, None, None]
     points = cells.points if cells.gaps.shape[3] else cells.points[..., :1]  # spares most log Γs
-    evidence = log_student(fits.distance[..., None], TAILS, points[..., None])
+    evidence = log_student(fits.distance[..., None], tail_dofs(prior), points[..., None])
     evidence += (jnp.log(chances) - fits.log_det / 2)[..., None]
     evidence = evidence.at[1].add(-artefact_toll(evidence[1] - evidence[0], present, warmth))
     by_tail = jnp.sum(present[..., None] * jnp.logaddexp(*evidence), (0, 1, 2))
@@ -54,7 +54,7 @@ def update_curves(key: Array, state: FactorState, data: FactorData, warmth: Arra
     def own(both: Array) -> Array:
         return jnp.where(spoilt.reshape(spoilt.shape + (1,) * (both.ndim - 4)), both[1], both[0])
 
-    dof = jnp.asarray(TAILS)[tail]
+    dof = tail_dofs(prior)[tail]
     drawn = chi_square(weight_key, dof + cells.points) / (dof + own(fits.distance))
     weight = jnp.where(prior.robust, drawn, 1.0)
     size = lax.rsqrt(weight)[..., None]

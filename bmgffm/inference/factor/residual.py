@@ -17,13 +17,13 @@ from bmgffm.inference.factor.state import FactorData, FactorState
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import normals, uniforms
 from bmgffm.models.factor import (
-    TAILS,
     VARIANCES,
     background_covariance,
     background_spectrum,
     noise_variance,
     residual_centre,
     signal_covariance,
+    tail_dofs,
 )
 
 __all__ = ["Slope", "log_proposal", "offer_residual", "slope_at"]
@@ -57,7 +57,7 @@ def slope_at(state: FactorState, white: Whitened, data: FactorData) -> Slope:
     information = jnp.einsum("scjak,scjbk->sab", effects, effects) / 2
     information += outside[:, None, None] / 2 * np.diag(is_noise)
 
-    dof = jnp.asarray(TAILS)[state.tail]
+    dof = tail_dofs(data.prior)[state.tail]
     weight = jnp.sum(state.statistics.root[..., 0] ** 2, (1, 2))
     is_scale = np.arange(5) == 4
     moves = jnp.where(is_scale[:, None], prior.robust * MOVES, MOVES) / prior.residual_scale

@@ -8,7 +8,7 @@ from bmgffm.inference.factor.cusp import slab_unit
 from bmgffm.inference.factor.state import FactorData, FactorState, Statistics
 from bmgffm.inference.random import lattice_step, uniforms
 from bmgffm.models.cusp import log_slab
-from bmgffm.models.factor import TAILS, VARIANCES, FactorPrior, residual_centre
+from bmgffm.models.factor import VARIANCES, FactorPrior, residual_centre, tail_dofs
 
 __all__ = ["log_gamma", "log_residual", "log_weights", "rescale", "update_overall_scale"]
 
@@ -23,7 +23,7 @@ def update_overall_scale(key: Array, state: FactorState, data: FactorData) -> Fa
         weights = log_weights(state, data, jnp.full(groups, log_factor))
         return weights.sum() + log_residual(moved, data.prior).sum() + log_gamma(moved, data).sum()
 
-    dof = jnp.asarray(TAILS)[state.tail]
+    dof = tail_dofs(data.prior)[state.tail]
     spacing = (1 + reach) / jnp.sqrt(data.cells.curves.sum() * dof)
     log_factor = data.prior.robust * lattice_step(uniform, jax.vmap(log_density), spacing)
     return rescale(state, jnp.full(groups, log_factor), jnp.full(blocks, log_factor))
@@ -52,7 +52,7 @@ def log_weights(state: FactorState, data: FactorData, log_factor: Array) -> Arra
     change = data.cells.curves.sum(-1) * log_factor - total * jnp.expm1(log_factor)
     coordinates, squares = state.statistics.artefacts.T
     artefacts = coordinates * log_factor - squares * jnp.expm1(log_factor)
-    return (jnp.asarray(TAILS)[state.tail] * change + artefacts) / 2
+    return (tail_dofs(data.prior)[state.tail] * change + artefacts) / 2
 
 
 def log_gamma(state: FactorState, data: FactorData) -> Array:

@@ -15,7 +15,7 @@ from bmgffm.inference.factor.means import update_mean
 from bmgffm.inference.factor.scales import update_overall_scale
 from bmgffm.inference.factor.smoothness import update_smoothness
 from bmgffm.inference.factor.state import FactorData, FactorState
-from bmgffm.models.factor import TAILS, background_spectrum, loading_decay, noise_variance
+from bmgffm.models.factor import background_spectrum, loading_decay, noise_variance, tail_dofs
 
 __all__ = ["FACTOR_KERNEL", "factor_step", "record"]
 
@@ -66,7 +66,7 @@ def record(state: FactorState, data: FactorData) -> dict[str, Array]:
         "noise": noise_variance(state.residual),
         "background": background_spectrum(state.residual, data.prior),
         "smoothness": state.smoothness,
-        "dof": jnp.where(data.prior.robust, jnp.asarray(TAILS)[state.tail], jnp.inf),
+        "dof": jnp.where(data.prior.robust, tail_dofs(data.prior)[state.tail], jnp.inf),
     }
 
 

@@ -1,7 +1,7 @@
 """Make the small saved fits beside this file: `python -m tests.outputs.saved.make NAME ...`.
 
 Each pins a format, so a file that exists is left alone: every later version must still read it.
-Formats 2 and 3 changed the factor fits alone. Their labels are awkward on purpose.
+A new format gets files for the kinds of fit that it changed. Their labels are awkward on purpose.
 """
 
 import sys

@@ -1,0 +1,77 @@
+"""Each model's draws, corrected for skew as `bmgffm.postprocess.skew` explains."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmgffm.covariates.fpca import curve_sums
+from bmgffm.covariates.surfaces import block
+from bmgffm.inference.driver import Draws
+from bmgffm.models.concurrent import ConcurrentData
+from bmgffm.models.factor import FactorPrior
+from bmgffm.models.serial import apply_filter
+from bmgffm.postprocess.adjustment import MEAN_COLUMNS
+from bmgffm.postprocess.prediction import Influence
+from bmgffm.postprocess.selection import pooled
+from bmgffm.postprocess.skew import Pulls, steps_to_mean
+from bmgffm.sizes import evenly
+
+__all__ = ["corrected_means", "corrected_regression"]
+
+Array = NDArray[np.float64]
+
+REGRESSION_DRAWS = 10  # over which the curves' pulls are averaged
+
+
+def corrected_means(
+    centres: Array, influence: Influence, group: NDArray[np.intp], prior: FactorPrior, norm: Array
+) -> Array:
+    """Draws (sample, group, basis) of the factor model's means, from those of β.
+
+    `group` is each curve's. The step is smoothed by the roughness that the draws show.
+    """
+    roughness = np.einsum("ngr,ngr->g", centres @ prior.penalty, centres) / len(centres)
+    bend = np.maximum(roughness / max(len(prior.penalty) - 2, 1), prior.least_bends**2 + 1e-12)
+    groups = []
+    for g, information in enumerate(influence.information):
+        weight, score = influence.weight[group == g], influence.score[group == g]
+        belief = (prior.penalty / bend[g] + prior.lines) / weight.mean()
+        groups.append(Pulls(weight, score, information + belief))
+    return centres + steps_to_mean(groups, norm, len(centres))
+
+
+def corrected_regression(draws: Draws, data: ConcurrentData) -> Draws:
+    """The selector's draws, with μ moved smoothly and stretched, and the effects stretched."""
+    mean, coefficients = draws["mean_coefficients"], draws["coefficients"]
+    samples = len(pooled(mean))
+    few = {name: pooled(x)[evenly(samples, REGRESSION_DRAWS)] for name, x in draws.items()}
+    means = few["mean_coefficients"] @ data.mean_basis
+    effects = np.zeros_like(means)
+    for j in np.flatnonzero(few["included"].any(axis=0)):
+        effects += few["coefficients"][:, j] @ block(data.features[j], data.time_basis)
+    columns = np.vstack([data.mean_basis[:MEAN_COLUMNS], means.mean(0), effects.mean(0)])
+
+    each = [
+        _pulls({name: x[i] for name, x in few.items()}, data, columns, residual)
+        for i, residual in enumerate(data.response - means - effects)
+    ]
+    pulls = Pulls(*(np.mean(part, axis=0) for part in zip(*each, strict=True)))
+    steps = steps_to_mean([pulls], np.linalg.qr(columns.T).R, samples).reshape(*mean.shape[:2], -1)
+    if not steps.any():
+        return draws
+    mean = mean + steps[..., -2:-1] * few["mean_coefficients"].mean(axis=0)
+    mean[..., :MEAN_COLUMNS] += steps[..., :-2]
+    stretch = (1 + steps[..., -1:, None]).astype(coefficients.dtype)
+    return draws | {"mean_coefficients": mean, "coefficients": coefficients * stretch}
+
+
+def _pulls(draw: Draws, data: ConcurrentData, columns: Array, residual: Array) -> Pulls:
+    """Under one draw's error process, and a standard normal prior on the coefficients."""
+    weights = data.filters[draw["serial"]] / np.sqrt(draw["noise"][data.noise_bin], dtype=float)
+    white = apply_filter(weights, np.vstack([data.error_basis.T, columns, residual]))
+    sums, k = curve_sums(data.curve), data.error_basis.shape[1]
+    grams = np.stack([sums @ (white * row).T for row in white], axis=1)
+    smooth, cross = draw["precision"] + grams[:, :k, :k], grams[:, :k, k:]
+    grams = grams[:, k:, k:] - cross.mT @ np.linalg.solve(smooth, cross)
+    weight = (draw["dof"] + np.bincount(data.curve)) / (draw["dof"] + grams[:, -1, -1])
+    belief = np.eye(len(columns)) / weight.mean()
+    return Pulls(weight, grams[:, :-1, -1], grams[:, :-1, :-1].sum(axis=0) + belief)

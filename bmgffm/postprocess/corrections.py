@@ -19,6 +19,7 @@ __all__ = ["corrected_means", "corrected_regression"]
 
 Array = NDArray[np.float64]
 
+LEEWAY = 10.0  # on the variance of the means' prior, which would else hold back a part of the step
 REGRESSION_DRAWS = 10  # over which the curves' pulls are averaged
 
 
@@ -34,7 +35,7 @@ def corrected_means(
     groups = []
     for g, information in enumerate(influence.information):
         weight, score = influence.weight[group == g], influence.score[group == g]
-        belief = (prior.penalty / bend[g] + prior.lines) / weight.mean()
+        belief = (prior.penalty / bend[g] + prior.lines) / (LEEWAY * weight.mean())
         groups.append(Pulls(weight, score, information + belief))
     return centres + steps_to_mean(groups, norm, len(centres))
 

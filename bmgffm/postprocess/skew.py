@@ -29,28 +29,42 @@ class Pulls(NamedTuple):
     precision: Array  # the sum of B'V⁻¹B, plus the prior's
 
 
+class _Step(NamedTuple):
+    shift: Array  # (coefficient,), or zeros if negligible
+    root: Array  # rows whose cross product is the variance that equal weights add
+    evidence: float
+
+
 def steps_to_mean(groups: Sequence[Pulls], norm: Array, samples: int) -> Array:
-    """Draws (sample, group, coefficient) of the step, with its sandwich variance; or zeros.
+    """Draws (sample, group, coefficient) of the step, with the variance that it adds; or zeros.
 
     `norm` is a root of the basis functions' mean cross product.
     """
-    terms, matters = [], []
-    for weight, score, precision in groups:
-        moves = np.linalg.solve(precision, score.T).T
-        change = _capped_weights(moves @ norm.T) - weight / weight.mean()
-        terms.append(change[:, None] * moves)
-        variance = np.trace(norm @ np.linalg.solve(precision, norm.T)) / weight.mean()
-        matters.append(np.sum((norm @ terms[-1].sum(axis=0)) ** 2) > NEGLIGIBLE**2 * variance)
-
-    # Groups share their evidence, so that like groups are corrected alike.
-    evidence = np.array([_one_sidedness(own @ norm.T) for own in terms])
-    taken = np.interp(np.maximum(evidence, evidence.mean()), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
+    whole = [_whole_step(pulls, norm) for pulls in groups]
+    shared = sum(step.evidence for step in whole) / len(whole)  # like groups are corrected alike
     steps, rng = np.zeros((samples, len(groups), norm.shape[1])), np.random.default_rng(0)
-    for g in np.flatnonzero(taken * matters):
-        root = np.linalg.qr(terms[g] - terms[g].mean(axis=0), mode="r")
-        noise = rng.standard_normal((samples, len(root))) @ root
-        steps[:, g] = taken[g] * terms[g].sum(axis=0) + np.sqrt(taken[g]) * (noise - noise.mean(0))
+    for g, (shift, root, evidence) in enumerate(whole):
+        taken = np.interp(max(evidence, shared), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
+        if taken and shift.any():
+            noise = rng.standard_normal((samples, len(root))) @ root
+            steps[:, g] = taken * shift + np.sqrt(taken) * (noise - noise.mean(axis=0))
     return steps
+
+
+def _whole_step(pulls: Pulls, norm: Array) -> _Step:
+    """It works in coordinates that have unit precision."""
+    back = np.linalg.inv(np.linalg.cholesky(pulls.precision))
+    moves, to_norm = pulls.score @ back.T, back @ norm.T
+    equal = _capped_weights(moves @ to_norm)[:, None] * moves
+    weighted = (pulls.weight / pulls.weight.mean())[:, None] * moves
+    shift = (equal - weighted).sum(axis=0)
+    variance = np.sum(to_norm**2) / pulls.weight.mean()
+    shift *= np.sum((shift @ to_norm) ** 2) > NEGLIGIBLE**2 * variance
+
+    spread = equal - equal.mean(axis=0)  # for the sandwich variance
+    added, axes = np.linalg.eigh(spread.T @ spread - np.eye(len(back)) / pulls.weight.mean())
+    root = (axes * np.sqrt(np.maximum(added, 0.0))) @ axes.T @ back
+    return _Step(shift @ back, root, _one_sidedness((equal - weighted) @ to_norm))
 
 
 def _capped_weights(moves: Array) -> Array:

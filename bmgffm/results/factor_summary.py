@@ -14,7 +14,7 @@ from bmgffm.results.factor_posterior import FactorPosterior
 
 __all__ = ["counts_in_words", "describe", "interval", "notes_on", "shape_in_words"]
 
-HEAVY_TAILS = 10  # ν under which the curves' sizes differ enough to mention
+HEAVY_TAILS = 10  # ν up to which the curves' sizes differ enough to mention, as at its floor
 
 
 def describe(
@@ -95,7 +95,7 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
         fate = "are down-weighted" if posterior.prior.robust else "may bend the fit"
         notes.append(f"Outlying curves, which {fate}: {listing(outliers.index)}.")
         notes[-1] += " Check them for errors of measurement."
-    if np.median(posterior.draws.dof) < HEAVY_TAILS:
+    if np.median(posterior.draws.dof) <= max(HEAVY_TAILS, posterior.prior.least_dof):
         notes.append(
             "Some curves vary much more than others. Variances describe a curve of typical size."
         )

@@ -1,8 +1,8 @@
-"""The group means of curves that are not Gaussian, beside plain averages.
+"""Findings on curves that are not Gaussian, beside plain averages.
 
-    python -m benchmarks.factor_means [KIND ...] [--sets N]
+    python -m benchmarks.factor_shapes [KIND ...] [--sets N]
 
-Both groups of a data set come from one population, so any contrast that is found is false.
+Both groups of a data set come from one population, so any contrast or specific share is false.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import pandas as pd
 
 import bmgffm
 
-FIRST_SEED, CURVES, POPULATION = 8000, 40, 100_000
+FIRST_SEED, CURVES, POPULATION = 9000, 40, 100_000
 GRID = np.linspace(0, 1, 100)
 PEAK = np.exp(-(((GRID - 0.4) / 0.12) ** 2))
 WAVES = np.cos(np.pi * np.outer(np.arange(5), GRID)) / np.arange(1, 6)[:, None]
@@ -28,6 +28,12 @@ KINDS: dict[str, Callable[..., np.ndarray]] = {
     "rates": lambda size, wave, noise: ((2 + 2 * PEAK) * np.exp(0.3 * size) + noise / 2) ** 2,
     "heavy tails": lambda size, wave, noise: PEAK + np.exp(0.6 * size) * (wave + 0.3 * noise),
     "responders": lambda size, wave, noise: 4 * PEAK * (size > 0.7) + 0.3 * wave + 0.2 * noise,
+    "dead channels": lambda size, wave, noise: (size > -1.3) * (3 * PEAK + wave + 0.5 * noise),
+    "growing noise": lambda size, wave, noise: PEAK + 0.5 * wave + (0.05 + 1.5 * GRID**3) * noise,
+    "shifting peak": lambda size, wave, noise: (
+        5 * np.exp(-(((GRID - 0.5 - 0.05 * size) / 0.06) ** 2)) + 0.3 * wave + 0.3 * noise
+    ),
+    "binary": lambda size, wave, noise: 1.0 * (PEAK + wave + 0.5 * noise > 0),
 }
 
 
@@ -42,6 +48,7 @@ def study(kind: str, sets: int) -> dict:
         groups = draw(kind, 2 * CURVES, np.random.default_rng(seed)).reshape(2, CURVES, -1)
         fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=GRID, chains=2, draws=300)
         means, space = fit.means(), fit.space
+        specific = fit.variance_shares().sel(part="specific")
         centres = fit.run.draws["mean"].mean(axis=(0, 1)) @ space.design(GRID).T
         misses = groups.mean(axis=1) - truth
         half_widths = 2.02 * groups.std(axis=1, ddof=1) / np.sqrt(CURVES)  # Student's t
@@ -53,6 +60,7 @@ def study(kind: str, sets: int) -> dict:
                 "cover": float(((means.lower <= truth) & (means.upper >= truth)).mean()),
                 "averages' cover": np.mean(np.abs(misses) <= half_widths),
                 "false contrast": bool(fit.contrast(0, 1).differs.any()),
+                "false specific": bool((specific.lower > 0.01).any()),
             }
         )
     found = pd.DataFrame(rows).mean().to_dict()

@@ -27,6 +27,7 @@ LEADING = 6  # patterns
 # the covariance of noise-free curves invertible.
 BITS = 11
 TRIAL_CURVES = 300  # the most curves that the choice of size looks at
+QUIET_CURVES = 2000  # the most of a group that are searched for quiet ones
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,8 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     space = replace(
         space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
     )
-    floor = max(
-        least_dof([space.standardise(values) for owner, _, values in trial if owner == group])
-        for group in range(len(curves.groups))
-    )
-    return replace(space, least_bends=_least_bends(curves, trial, space), least_dof=floor)
+    least_bends = _least_bends(curves, trial, space)
+    return replace(space, least_bends=least_bends, least_dof=_least_dof(curves, space))
 
 
 Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values
@@ -167,6 +165,15 @@ def _least_bends(curves: Curves, trial: Trial, space: Space) -> Array:
         standard = space.standardise(np.concatenate(values))
         bends[group] = least_bend(design, penalty, row, standard, curves.sizes[group])
     return bends
+
+
+def _least_dof(curves: Curves, space: Space) -> float:
+    floors = []
+    for group in range(len(curves.groups)):
+        own = np.flatnonzero(curves.group_index == group)
+        spans = (slice(*curves.starts[i : i + 2]) for i in own[evenly(own.size, QUIET_CURVES)])
+        floors.append(least_dof([space.standardise(curves.values[span]) for span in spans]))
+    return max(floors)
 
 
 def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:

@@ -227,6 +227,13 @@ def test_a_small_study_keeps_the_peaks_of_its_means():
     assert coverage(means, peaks) > 0.85
 
 
+def test_noise_free_curves_with_a_straight_mean():
+    sizes = np.exp(np.random.default_rng(1).standard_normal((2, 30, 1)))
+    groups = sizes * (1 + TRUTH.grid ** np.array([[[1]], [[2]]]))
+    fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=TRUTH.grid, warmup=100, **SHORT)
+    assert np.abs(fit.curves().estimate - np.vstack(groups)).max() < 0.005
+
+
 def test_noise_free_curves():
     waves = np.array([TRUTH.grid, TRUTH.grid**2 - 0.4])  # which the splines hold exactly
     exact = np.random.default_rng(0).standard_normal((len(CURVES), 2)) @ waves

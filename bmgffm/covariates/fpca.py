@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-__all__ = ["Components", "Sampling", "curve_sums", "expected_scores", "learn", "sampling"]
+__all__ = [
+    "Components",
+    "Sampling",
+    "curve_grams",
+    "curve_sums",
+    "expected_scores",
+    "learn",
+    "sampling",
+]
 
 Array = NDArray[Any]
 
@@ -39,10 +47,15 @@ def curve_sums(curve: NDArray[np.intp]) -> csr_array:
     return csr_array((np.ones(curve.size), (curve, np.arange(curve.size))))
 
 
+def curve_grams(sums: csr_array, columns: Array) -> Array:
+    """Each curve's cross product of `columns` (row, column), given its `curve_sums`."""
+    return np.stack([sums @ (columns * column[:, None]) for column in columns.T], axis=1)
+
+
 def sampling(basis: Array, curve: NDArray[np.intp], seen: NDArray[np.bool_]) -> Sampling:
     """Summarise the times at which a covariate is `seen`."""
     sums, basis = curve_sums(curve), basis * seen[:, None]
-    grams = np.stack([sums @ (basis * function[:, None]) for function in basis.T], axis=1)
+    grams = curve_grams(sums, basis)
     as_bytes = grams.reshape(len(grams), -1).view(f"V{grams[0].nbytes}")[:, 0]
     _, first, pattern = np.unique(as_bytes, return_index=True, return_inverse=True)
     return Sampling(basis, curve, sums, sums @ seen.astype(float), grams[first], pattern)

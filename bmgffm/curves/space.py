@@ -88,7 +88,7 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
         raise DataError(f"There is only one curve, {curves.ids[0]!r}; factors need two or more.")
     start, end = float(curves.times[0]), float(curves.times[-1])
     unit = _unit(curves.times, start, end)
-    trial = _trial_curves(curves)
+    trial = _trial_curves(curves, evenly(len(curves.ids), TRIAL_CURVES))
     sample = np.concatenate([values for _, _, values in trial])
     reach = float(np.median(np.abs(sample - np.median(sample))) or np.ptp(curves.values))
     if not reach:
@@ -122,8 +122,7 @@ def _unit(times: ArrayLike, start: float, end: float) -> Array:
     return np.round((np.asarray(times, dtype=float) - start) * (2**30 / (end - start))) / 2**30
 
 
-def _trial_curves(curves: Curves) -> Trial:
-    chosen = evenly(len(curves.ids), TRIAL_CURVES)
+def _trial_curves(curves: Curves, chosen: NDArray[np.intp]) -> Trial:
     spans = [slice(curves.starts[i], curves.starts[i + 1]) for i in chosen]
     return [
         (curves.group_index[i], curves.time_index[span], curves.values[span])
@@ -171,8 +170,8 @@ def _least_dof(curves: Curves, space: Space) -> float:
     floors = []
     for group in range(len(curves.groups)):
         own = np.flatnonzero(curves.group_index == group)
-        spans = (slice(*curves.starts[i : i + 2]) for i in own[evenly(own.size, QUIET_CURVES)])
-        floors.append(least_dof([space.standardise(curves.values[span]) for span in spans]))
+        trial = _trial_curves(curves, own[evenly(own.size, QUIET_CURVES)])
+        floors.append(least_dof([space.standardise(values) for _, _, values in trial]))
     return max(floors)
 
 

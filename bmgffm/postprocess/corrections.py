@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.covariates.fpca import curve_sums
+from bmgffm.covariates.fpca import curve_grams, curve_sums
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws
 from bmgffm.models.concurrent import ConcurrentData
@@ -69,8 +69,7 @@ def _pulls(draw: Draws, data: ConcurrentData, columns: Array, residual: Array) -
     """Under one draw's error process, and a standard normal prior on the coefficients."""
     weights = data.filters[draw["serial"]] / np.sqrt(draw["noise"][data.noise_bin], dtype=float)
     white = apply_filter(weights, np.vstack([data.error_basis.T, columns, residual]))
-    sums, k = curve_sums(data.curve), data.error_basis.shape[1]
-    grams = np.stack([sums @ (white * row).T for row in white], axis=1)
+    grams, k = curve_grams(curve_sums(data.curve), white.T), data.error_basis.shape[1]
     smooth, cross = draw["precision"] + grams[:, :k, :k], grams[:, :k, k:]
     grams = grams[:, k:, k:] - cross.mT @ np.linalg.solve(smooth, cross)
     weight = (draw["dof"] + np.bincount(data.curve)) / (draw["dof"] + grams[:, -1, -1])

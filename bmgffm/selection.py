@@ -67,7 +67,7 @@ def select_covariates(
         A long table, one row a point, or its path. An empty cell is a gap: covariates may have
         their own times, in rows without a response.
     id, time, response
-        The columns that hold these. `id` may be several columns.
+        The columns that hold these. `id` may be several columns, with the subject first.
     covariates
         The candidates; by default every other numeric column. At most 1,000.
     linear
@@ -118,6 +118,8 @@ def select_covariates(
         "errors": errors,
         "denoise": _plain(denoise),
     }
+    if design.subjects and (subjects := rows.subjects):
+        notes.append(f"{subjects.note} The errors allow for that.")
     result = Selection(columns, rows, design, run, settings, notes + more_notes)
     warn_if_cut_short(result)
     return result
@@ -190,7 +192,7 @@ def select_penalized(
     with progress_bar(progress, iterable=bases, desc="Searching", unit="basis") as bar:
         trials = list(search(bar, z, times, y, penalty, whole_path))
 
-    out = held_out_curves(curve, seed)
+    out = held_out_curves(rows.units, seed)
     (part,) = search([best_trial(trials).fit.basis], z[:, ~out], times[~out], y[~out], penalty)
     errors = unit * np.abs(y[out] - part.fit.predict(z[:, out], times[out]))
 
@@ -203,6 +205,11 @@ def select_penalized(
         "denoise": _plain(denoise),
         "seed": int(seed),
     }
+    if subjects := rows.subjects:
+        notes.append(
+            f"{subjects.note} This selector takes all rows as independent, so it selects "
+            "covariates that merely tell subjects apart. Use select_covariates."
+        )
     calibration = Calibration(curve[out], errors)
     result = PenalizedSelection(
         columns, rows, preparation, origin, unit, trials, calibration, settings, notes + more_notes

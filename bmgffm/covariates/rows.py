@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bmgffm.errors import DataError, as_names, listing
 from bmgffm.quiet import flat_note
+from bmgffm.subjects import Subjects, subjects_in_regression
 from bmgffm.tables import (
     AUTO,
     ROW_NAMES,
@@ -65,6 +66,17 @@ class Rows:
     def answered(self) -> NDArray[np.bool_]:
         """The rows that have a response. The others only inform the covariates."""
         return ~np.isnan(self.response)
+
+    @property
+    def subjects(self) -> Subjects | None:
+        """Whose the curves with a response are, if some subject has several."""
+        return subjects_in_regression(pd.Index(self.ids[np.unique(self.curve[self.answered])]))
+
+    @property
+    def units(self) -> NDArray[np.intp]:
+        """For each row with a response, the number of its subject, or else of its curve."""
+        curve = np.unique(self.curve[self.answered], return_inverse=True)[1]
+        return curve if (subjects := self.subjects) is None else subjects.owner[curve]
 
 
 def read_training(

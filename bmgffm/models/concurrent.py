@@ -3,6 +3,7 @@
     y_i(t) = μ(t) + Σ_j γ_j Z_ij(t) θ_j + e_i(t),    e_i ~ N(0, c_i (Φ_i Ψ Φ_i' + D_i))
 
 Φ_i Ψ Φ_i' is the smooth part of an error curve and D_i the rough, serially correlated part.
+Where subjects give several curves, each curve of subject k also holds Φ_i u_k, with u_k ~ N(0, Ω).
 This model is the specification: `bmgffm.inference.selection` samples exactly its posterior.
 """
 
@@ -53,6 +54,7 @@ class ConcurrentData(NamedTuple):
     features: NDArray[np.float32]  # (covariate, feature, row)
     error_basis: Array  # (row, function): φ(t), or zeros for independent errors
     filters: NDArray[np.float32]  # (choice, lag, row): see `bmgffm.models.serial`
+    subject: NDArray[np.intp] | None = None  # (curve,) numbered from 0 without holes
 
 
 class ConcurrentPrior(NamedTuple):
@@ -63,7 +65,7 @@ class ConcurrentPrior(NamedTuple):
     mean_sd: Array  # (slab, column): the mean curve has slabs too, for its smoothness
     mean_weights: Array  # (slab,)
     excluded: float  # the inclusion rate is Beta(1, excluded)
-    error_scale: Array  # (function,) of the half-t₂ priors on the square roots of Ψ's diagonal
+    error_scale: Array  # (function,) of the half-t₂ priors on the roots of Ψ's and Ω's diagonals
     noise_shape: float  # each variance of D is InverseGamma(shape, rate)
     noise_rate: float
     serial_weights: Array  # (choice,) of D's serial correlation
@@ -103,10 +105,7 @@ def default_prior(
 def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: bool = True) -> None:
     """The joint distribution. With `observed=False` it draws the response too."""
     mean = _regression(data, prior)
-    curves, functions = int(np.max(data.curve)) + 1, prior.error_scale.size
-
-    mixing = numpyro.sample("mixing", dist.InverseGamma(0.5, prior.error_scale**-2).to_event(1))
-    precision = numpyro.sample("precision", dist.Wishart(functions + 1, jnp.diag(mixing / 4)))
+    curves, precision = int(np.max(data.curve)) + 1, _precision("", prior)
     with numpyro.plate("bins", NOISE_BINS):
         noise = numpyro.sample("noise", dist.InverseGamma(prior.noise_shape, prior.noise_rate))
     choice = numpyro.sample("dof_choice", dist.Categorical(logits=jnp.zeros(prior.dofs.size)))
@@ -117,6 +116,10 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
             "scores",
             dist.MultivariateNormal(0.0, precision_matrix=precision / spread[:, None, None]),
         )
+    if data.subject is not None:
+        shared = dist.MultivariateNormal(0.0, precision_matrix=_precision("subject_", prior))
+        with numpyro.plate("subjects", int(data.subject.max()) + 1):
+            scores += numpyro.sample("subject_scores", shared)[data.subject]
 
     serial = numpyro.sample("serial", dist.Categorical(prior.serial_weights))
     numpyro.sample(
@@ -128,6 +131,13 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
         ),
         obs=data.response if observed else None,
     )
+
+
+def _precision(prefix: str, prior: ConcurrentPrior) -> Any:
+    """Ψ⁻¹ or Ω⁻¹."""
+    scale = prior.error_scale
+    mixing = numpyro.sample(f"{prefix}mixing", dist.InverseGamma(0.5, scale**-2).to_event(1))
+    return numpyro.sample(f"{prefix}precision", dist.Wishart(scale.size + 1, jnp.diag(mixing / 4)))
 
 
 def _regression(data: ConcurrentData, prior: ConcurrentPrior) -> Any:

@@ -33,6 +33,7 @@ class Design:
     nonlinear: NDArray[np.bool_]  # which covariates may have a nonlinear effect
     correlated: bool  # whether errors are, within a curve
     least_dof: float = 0.0  # the floor under ν
+    subjects: bool = False  # whether errors are correlated within a subject too
 
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
@@ -41,7 +42,11 @@ class Design:
     def data(self, rows: Rows) -> ConcurrentData:
         """The model's data for the rows that have a response. They must be sorted."""
         terms = self.terms(rows, self.preparation.apply(rows), rows.answered)
-        return terms._replace(filters=filters(terms.curve, rows.time[rows.answered]))
+        subjects = rows.subjects if self.subjects else None
+        return terms._replace(
+            filters=filters(terms.curve, rows.time[rows.answered]),
+            subject=None if subjects is None else subjects.owner,
+        )
 
     def terms(
         self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
@@ -88,4 +93,5 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
         nonlinear=np.asarray(surfaces.curvature.any(axis=(1, 2)) & (not linear)),
         correlated=correlated,
         least_dof=least_dof(np.split(standard, np.flatnonzero(np.diff(rows.curve[at])) + 1)),
+        subjects=correlated and rows.subjects is not None,
     )

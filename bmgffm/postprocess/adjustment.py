@@ -4,8 +4,8 @@ A model with correlated, heavy-tailed errors learns mostly from changes within o
 is what makes its selection safe. But a new curve is predicted from its covariates alone. If they
 relate to the response differently between curves, or mark out the unusual ones, the posterior mean
 misses it. So the residuals are regressed, with independent errors and a ridge penalty, on the
-selected surfaces and on each curve's average covariates. Cross-validation by curve chooses the
-penalty, and it usually chooses no adjustment at all when the model is right.
+selected surfaces and on each curve's average covariates. Cross-validation by curve or subject
+chooses the penalty, and it usually chooses no adjustment at all when the model is right.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ __all__ = ["Adjustment", "learn_adjustment"]
 Array = NDArray[np.float64]
 
 FOLDS = 10
-LEAST_CURVES = 20  # with fewer, cross-validation cannot be trusted
+LEAST_UNITS = 20  # curves or subjects; with fewer, cross-validation cannot be trusted
 MOST_COVARIATES = 40  # the likeliest ones
 MEAN_COLUMNS = 12
 SCALES = (0.1, 0.2, 0.4)  # the prior standard deviations to try, as sizes of a slab
@@ -78,6 +78,7 @@ def learn_adjustment(
     surfaces: SurfaceBasis,
     prepared: Prepared,
     curve: NDArray[np.intp],
+    owner: NDArray[np.intp],
     time: Array,
     residual: Array,
     probability: Array,
@@ -85,9 +86,12 @@ def learn_adjustment(
     nonlinear: NDArray[np.bool_],
     unit: float,
 ) -> Adjustment | None:
-    """The best adjustment of a fit with these residuals, or None if none beats the fit alone."""
-    curves, position = np.unique(curve, return_inverse=True)
-    if curves.size < LEAST_CURVES:
+    """The best adjustment of a fit with these residuals, or None if none beats the fit alone.
+
+    `owner` numbers each row's subject or curve from 0. The rows of one stay in one fold.
+    """
+    curves, owners = np.unique(curve), owner.max() + 1
+    if owners < LEAST_UNITS:
         return None
     likeliest = np.sort(np.argsort(-probability, kind="stable")[:MOST_COVARIATES])
     level_surfaces = learn_surfaces(prepared.levels[:, curves], time, ~nonlinear)
@@ -96,15 +100,15 @@ def learn_adjustment(
     grams, moments = [], []
     for fold in range(FOLDS):
         gram, moment = np.zeros(()), np.zeros(())
-        for at in _batches(np.flatnonzero(position % FOLDS == fold)):
+        for at in _batches(np.flatnonzero(owner % FOLDS == fold)):
             columns = blank.columns(prepared, curve, time, at)
             gram, moment = gram + columns @ columns.T, moment + columns @ residual[at]
         grams.append(gram)
         moments.append(moment)
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
 
-    # Rows of one curve are far from independent: count about three to a curve.
-    noise = np.mean(residual**2) / unit**2 * max(1.0, time.size / curves.size / 3)
+    # Rows of one owner are far from independent: count about three to each.
+    noise = np.mean(residual**2) / unit**2 * max(1.0, time.size / owners / 3)
 
     def ridge(gram: Array, moment: Array, scale: float) -> Array:
         sd = np.where(np.arange(moment.size) < MEAN_COLUMNS, 1.0, scale)

@@ -10,10 +10,10 @@ __all__ = ["Calibration", "held_out_curves"]
 HELD_OUT_SHARE = 1 / 3
 
 
-def held_out_curves(curve: NDArray[np.intp], seed: int) -> NDArray[np.bool_]:
-    """The rows of a random third of the curves."""
-    curves = np.random.default_rng(seed).permutation(np.unique(curve))
-    return np.isin(curve, curves[: max(1, round(curves.size * HELD_OUT_SHARE))])
+def held_out_curves(unit: NDArray[np.intp], seed: int) -> NDArray[np.bool_]:
+    """The rows of a random third of the units, which are curves or subjects."""
+    units = np.random.default_rng(seed).permutation(np.unique(unit))
+    return np.isin(unit, units[: max(1, round(units.size * HELD_OUT_SHARE))])
 
 
 class Calibration(NamedTuple):

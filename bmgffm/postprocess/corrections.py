@@ -1,4 +1,4 @@
-"""Each model's draws, corrected for skew as `bmgffm.postprocess.skew` explains."""
+"""Each model's draws, corrected as `skew` and `sandwich` explain."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,12 @@ from bmgffm.models.factor import FactorPrior
 from bmgffm.models.serial import apply_filter
 from bmgffm.postprocess.adjustment import MEAN_COLUMNS
 from bmgffm.postprocess.prediction import Influence
+from bmgffm.postprocess.sandwich import mean_errors
 from bmgffm.postprocess.selection import pooled
-from bmgffm.postprocess.skew import Pulls, steps_to_mean
+from bmgffm.postprocess.skew import Pulls, draw_steps, find_steps
 from bmgffm.sizes import evenly
 
-__all__ = ["corrected_means", "corrected_regression"]
+__all__ = ["corrected_means", "corrected_regression", "group_pulls", "mean_beliefs"]
 
 Array = NDArray[np.float64]
 
@@ -24,20 +25,44 @@ REGRESSION_DRAWS = 10  # over which the curves' pulls are averaged
 
 
 def corrected_means(
-    centres: Array, influence: Influence, group: NDArray[np.intp], prior: FactorPrior, norm: Array
+    centres: Array,
+    influence: Influence,
+    group: NDArray[np.intp],
+    prior: FactorPrior,
+    norm: Array,
+    owners: list[NDArray[np.intp]],
 ) -> Array:
     """Draws (sample, group, basis) of the factor model's means, from those of β.
 
-    `group` is each curve's. The step is smoothed by the roughness that the draws show.
+    `group` is each curve's, and `owners` holds each group's curves' subjects, if they are known.
+    The step is smoothed by the roughness that the draws show.
     """
+    beliefs = mean_beliefs(centres, influence, group, prior)
+    steps = find_steps(group_pulls(influence, group, beliefs / LEEWAY), norm)
+    means = centres + draw_steps(steps, len(centres))
+    if not owners:
+        return means
+    pulls = group_pulls(influence, group, beliefs)
+    pulls = [own._replace(weight=step.weight) for own, step in zip(pulls, steps, strict=True)]
+    estimate = means.mean(axis=0)
+    return estimate + mean_errors(owners, pulls, beliefs, means - estimate)
+
+
+def mean_beliefs(
+    centres: Array, influence: Influence, group: NDArray[np.intp], prior: FactorPrior
+) -> Array:
+    """The precision of each group's prior on β, on the scale of `influence.information`."""
     roughness = np.einsum("ngr,ngr->g", centres @ prior.penalty, centres) / len(centres)
     bend = np.maximum(roughness / max(len(prior.penalty) - 2, 1), prior.least_bends**2 + 1e-12)
-    groups = []
-    for g, information in enumerate(influence.information):
-        weight, score = influence.weight[group == g], influence.score[group == g]
-        belief = (prior.penalty / bend[g] + prior.lines) / (LEEWAY * weight.mean())
-        groups.append(Pulls(weight, score, information + belief))
-    return centres + steps_to_mean(groups, norm, len(centres))
+    weight = np.bincount(group, influence.weight) / np.bincount(group)
+    return (prior.penalty / bend[:, None, None] + prior.lines) / weight[:, None, None]
+
+
+def group_pulls(influence: Influence, group: NDArray[np.intp], beliefs: Array) -> list[Pulls]:
+    return [
+        Pulls(influence.weight[group == g], influence.score[group == g], precision)
+        for g, precision in enumerate(influence.information + beliefs)
+    ]
 
 
 def corrected_regression(draws: Draws, data: ConcurrentData) -> Draws:
@@ -50,13 +75,19 @@ def corrected_regression(draws: Draws, data: ConcurrentData) -> Draws:
     for j in np.flatnonzero(few["included"].any(axis=0)):
         effects += few["coefficients"][:, j] @ block(data.features[j], data.time_basis)
     columns = np.vstack([data.mean_basis[:MEAN_COLUMNS], means.mean(0), effects.mean(0)])
+    residuals = data.response - means - effects
+    if data.subject is not None:
+        residuals -= np.sum(
+            few["subject_scores"][:, data.subject[data.curve]] * data.error_basis, -1
+        )
 
     each = [
         _pulls({name: x[i] for name, x in few.items()}, data, columns, residual)
-        for i, residual in enumerate(data.response - means - effects)
+        for i, residual in enumerate(residuals)
     ]
     pulls = Pulls(*(np.mean(part, axis=0) for part in zip(*each, strict=True)))
-    steps = steps_to_mean([pulls], np.linalg.qr(columns.T).R, samples).reshape(*mean.shape[:2], -1)
+    found = find_steps([pulls], np.linalg.qr(columns.T).R)
+    steps = draw_steps(found, samples).reshape(*mean.shape[:2], -1)
     if not steps.any():
         return draws
     mean = mean + steps[..., -2:-1] * few["mean_coefficients"].mean(axis=0)

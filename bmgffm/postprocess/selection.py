@@ -70,7 +70,8 @@ def monitored(
         fitted += draws["coefficients"][:, :, j] @ columns
 
     moments = data.error_basis.T @ data.error_basis / data.curve.size
-    smooth = np.sum(np.linalg.inv(draws["precision"]) * moments, axis=(2, 3))
+    precisions = ["precision", "subject_precision"] if design.subjects else ["precision"]
+    smooth = sum(np.sum(np.linalg.inv(draws[name]) * moments, axis=(2, 3)) for name in precisions)
     shares = np.bincount(data.noise_bin) / data.curve.size
     scale = np.sqrt(smooth + draws["noise"][..., : shares.size] @ shares)
 

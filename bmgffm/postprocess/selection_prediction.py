@@ -16,6 +16,7 @@ from bmgffm.inference.driver import COMPILER_OPTIONS, Draws
 from bmgffm.inference.selection import Packed
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood
 from bmgffm.inference.selection.moves import Effects, residual_of
+from bmgffm.inference.selection.subjects import own_errors
 from bmgffm.models.concurrent_design import Design
 from bmgffm.postprocess.selection import pooled
 
@@ -46,7 +47,11 @@ def predict(
     some = slice(None, None, max(1, len(mean) // SPREAD_DRAWS))
     average, included = coefficients.mean(axis=0, dtype=float), pooled(draws["included"]) > 0
     reach = stdtrit(pooled(draws["dof"]), (1 + prob) / 2) ** 2 / len(mean) * noise
+    normal_square = NormalDist().inv_cdf((1 + prob) / 2) ** 2
     smooth = np.tensordot(reach, np.linalg.inv(pooled(draws["precision"])), 1)
+    if design.subjects:  # a new subject's error, which is normal
+        between = np.linalg.inv(pooled(draws["subject_precision"])).mean(axis=0)
+        smooth += noise * normal_square * between
     white = reach @ pooled(draws["noise"])
 
     estimate, square = np.empty((2, rows.time.size))
@@ -59,28 +64,31 @@ def predict(
             estimate[at] += average[j] @ columns
             samples[present] += coefficients[some, j][present] @ columns
         square[at] = (
-            NormalDist().inv_cdf((1 + prob) / 2) ** 2 * samples.var(axis=0)
+            normal_square * samples.var(axis=0)
             + np.sum(terms.error_basis @ smooth * terms.error_basis, axis=1)
             + white[terms.noise_bin]
         )
     return design.origin + design.unit * estimate, design.unit * np.sqrt(square)
 
 
-def widening(misses: Array, curve: NDArray[np.intp], prob: float) -> float:
+def widening(misses: Array, unit: NDArray[np.intp], prob: float) -> float:
     """The factor by which bands must grow to hold `prob` of the training rows.
 
     `misses` are their errors in half-widths. It is 1 unless the shortfall is over its standard
-    error, which counts each curve as one observation.
+    error, which counts each `unit`, a curve or a subject, as one observation.
     """
     outside = misses > 1
-    by_curve = np.bincount(curve, outside - outside.mean())
-    if outside.mean() - np.linalg.norm(by_curve) / misses.size <= 1 - prob:
+    by_unit = np.bincount(unit, outside - outside.mean())
+    if outside.mean() - np.linalg.norm(by_unit) / misses.size <= 1 - prob:
         return 1.0
     return float(np.quantile(misses, prob))
 
 
 def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:
-    """The log density of each curve's response in the user's units, (chain, draw, curve)."""
+    """The log density of each curve's response in the user's units, (chain, draw, curve).
+
+    It is conditional on the error that the curve's subject adds, if there are subjects.
+    """
     rows = data.curve_rows[data.curve_rows > 0]
     with jax.enable_x64(True):
         terms = np.asarray(_every_draw({name: pooled(x) for name, x in draws.items()}, data))
@@ -97,5 +105,6 @@ def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
     included = jnp.append(True, draw["included"] > 0)
     coefficients = jnp.vstack([draw["mean_coefficients"], draw["coefficients"]])
     residual = residual_of(Effects(included, unused, coefficients, unused), data)
+    residual = own_errors(residual, draw.get("subject_scores"), data)
     errors = Errors(draw["precision"], unused, draw["noise"], draw["serial"], draw["dof"], unused)
     return curve_log_likelihood(errors, residual, data)

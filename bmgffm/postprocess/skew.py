@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Pulls", "steps_to_mean"]
+__all__ = ["Pulls", "Step", "draw_steps", "find_steps"]
 
 Array = NDArray[np.float64]
 
@@ -29,33 +29,45 @@ class Pulls(NamedTuple):
     precision: Array  # the sum of B'V⁻¹B, plus the prior's
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
+    """A move from the centre towards the mean."""
+
     shift: Array  # (coefficient,), or zeros if negligible
     root: Array  # rows whose cross product is the variance that equal weights add
-    evidence: float
+    weight: Array  # (curve,): what each curve weighs after it, about 1
 
 
-def steps_to_mean(groups: Sequence[Pulls], norm: Array, samples: int) -> Array:
-    """Draws (sample, group, coefficient) of the step, with the variance that it adds; or zeros.
+def find_steps(groups: Sequence[Pulls], norm: Array) -> list[Step]:
+    """Each group's step, as far as the evidence takes it.
 
     `norm` is a root of the basis functions' mean cross product.
     """
     whole = [_whole_step(pulls, norm) for pulls in groups]
-    shared = sum(step.evidence for step in whole) / len(whole)  # like groups are corrected alike
-    steps, rng = np.zeros((samples, len(groups), norm.shape[1])), np.random.default_rng(0)
-    for g, (shift, root, evidence) in enumerate(whole):
-        taken = np.interp(max(evidence, shared), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
-        if taken and shift.any():
-            noise = rng.standard_normal((samples, len(root))) @ root
-            steps[:, g] = taken * shift + np.sqrt(taken) * (noise - noise.mean(axis=0))
+    shared = sum(evidence for _, evidence in whole) / len(whole)  # like groups are corrected alike
+    steps = []
+    for pulls, ((shift, root, equal), evidence) in zip(groups, whole, strict=True):
+        taken = shift.any() * np.interp(max(evidence, shared), [NO_STEP, WHOLE_STEP], [0.0, 1.0])
+        weight = taken * equal + (1 - taken) * pulls.weight / pulls.weight.mean()
+        steps.append(Step(taken * shift, np.sqrt(taken) * root, weight))
     return steps
 
 
-def _whole_step(pulls: Pulls, norm: Array) -> _Step:
-    """It works in coordinates that have unit precision."""
+def draw_steps(steps: Sequence[Step], samples: int) -> Array:
+    """Draws (sample, group, coefficient) of the steps, with the variance that they add."""
+    draws, rng = np.zeros((samples, len(steps), steps[0].shift.size)), np.random.default_rng(0)
+    for g, (shift, root, _) in enumerate(steps):
+        if shift.any():
+            noise = rng.standard_normal((samples, len(root))) @ root
+            draws[:, g] = shift + noise - noise.mean(axis=0)
+    return draws
+
+
+def _whole_step(pulls: Pulls, norm: Array) -> tuple[Step, float]:
+    """With the evidence for it. It works in coordinates that have unit precision."""
     back = np.linalg.inv(np.linalg.cholesky(pulls.precision))
     moves, to_norm = pulls.score @ back.T, back @ norm.T
-    equal = _capped_weights(moves @ to_norm)[:, None] * moves
+    capped = _capped_weights(moves @ to_norm)
+    equal = capped[:, None] * moves
     weighted = (pulls.weight / pulls.weight.mean())[:, None] * moves
     shift = (equal - weighted).sum(axis=0)
     variance = np.sum(to_norm**2) / pulls.weight.mean()
@@ -64,7 +76,7 @@ def _whole_step(pulls: Pulls, norm: Array) -> _Step:
     spread = equal - equal.mean(axis=0)  # for the sandwich variance
     added, axes = np.linalg.eigh(spread.T @ spread - np.eye(len(back)) / pulls.weight.mean())
     root = (axes * np.sqrt(np.maximum(added, 0.0))) @ axes.T @ back
-    return _Step(shift @ back, root, _one_sidedness((equal - weighted) @ to_norm))
+    return Step(shift @ back, root, capped), _one_sidedness((equal - weighted) @ to_norm)
 
 
 def _capped_weights(moves: Array) -> Array:

@@ -19,7 +19,7 @@ from bmgffm.inference.driver import Run, extend
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data
 from bmgffm.inference.factor.state import upgraded
 from bmgffm.models.factor import FactorPrior
-from bmgffm.postprocess.bands import band, normal_band, simultaneous_band
+from bmgffm.postprocess.bands import Widening, band, normal_band, simultaneous_band
 from bmgffm.postprocess.prediction import Conditioner
 from bmgffm.results import factor_structure, factor_summary
 from bmgffm.results.base import SampledResult
@@ -84,7 +84,7 @@ class FactorFit(SampledResult, FactorPlots):
 
     def variance_shares(self, *, prob: float = 0.95) -> xr.Dataset:
         """How each group's variance, averaged over time, divides into parts: (group, part)."""
-        return band(self._posterior.shares(), prob)
+        return self._posterior.share_bands(prob)
 
     def covariance(self, times: ArrayLike | None = None) -> xr.Dataset:
         """Posterior means of the `shared`, `specific` and `background` covariances.
@@ -117,7 +117,7 @@ class FactorFit(SampledResult, FactorPlots):
         grid, blocks = self._posterior.grid(times), self._aligned[1]
         values = np.hstack(blocks) @ (self.space.scale * self.space.design(grid).T)
         draws = xr.DataArray(values, {"time": grid}, ("sample", "factor", "time"))
-        return band(draws, prob).assign_coords(self._factor_labels)
+        return band(draws, prob, self._posterior.widening).assign_coords(self._factor_labels)
 
     def scores(self, new: CurveData | None = None, *, prob: float = 0.95) -> xr.Dataset:
         """Scores (id, factor) on `loadings`, NaN on other groups' factors.
@@ -138,11 +138,13 @@ class FactorFit(SampledResult, FactorPlots):
 
     def means(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
         """The group mean curves: (group, time). They resist a few outliers, and allow for skew."""
-        return band(self._posterior.means(self._posterior.grid(times)), prob)
+        draws = self._posterior.means(self._posterior.grid(times))
+        return band(draws, prob, Widening(freedom=self._posterior.freedom))
 
     def variances(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
         """The group variance curves, without white noise: (group, time)."""
-        return band(self._posterior.variances(self._posterior.grid(times)), prob)
+        draws = self._posterior.variances(self._posterior.grid(times))
+        return band(draws, prob, self._posterior.widening).clip(min=0)
 
     def contrast(
         self,
@@ -164,10 +166,14 @@ class FactorFit(SampledResult, FactorPlots):
         first, second = self._group_numbers([a, b])
         if first == second:
             raise DataError(f"A contrast needs two different groups, not {a!r} twice.")
-        grid = np.sort(self._posterior.grid(times))
-        curves = self._posterior.means(grid) if of == "mean" else self._posterior.variances(grid)
+        posterior, grid = self._posterior, np.sort(self._posterior.grid(times))
+        if of == "mean":
+            curves = posterior.means(grid)
+            widening = Widening(freedom=posterior.freedom[[first, second]].min())
+        else:
+            curves, widening = posterior.variances(grid), posterior.widening
         difference = curves.isel(group=first, drop=True) - curves.isel(group=second, drop=True)
-        result, pointwise = simultaneous_band(difference, prob), band(difference, prob)
+        result, pointwise = (how(difference, prob, widening) for how in (simultaneous_band, band))
         side = (result.lower > 0).astype(int) - (result.upper < 0)
         edges = np.diff(side.to_numpy(), prepend=0, append=0) != 0
         differs = side.to_numpy() != 0

@@ -12,11 +12,14 @@ from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
 from bmgffm.inference.driver import Draws
 from bmgffm.models.factor import FactorPrior
-from bmgffm.postprocess.corrections import corrected_means
+from bmgffm.postprocess.bands import Widening, band
+from bmgffm.postprocess.corrections import corrected_means, group_pulls, mean_beliefs
 from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
 from bmgffm.postprocess.prediction import Conditioner, Influence, replicate
+from bmgffm.postprocess.sandwich import covariance_factor, freedom
 from bmgffm.postprocess.spectra import quadrature_root
 from bmgffm.sizes import evenly
+from bmgffm.subjects import Subjects, subjects_in_groups
 
 __all__ = ["COUNTS", "FactorPosterior"]
 
@@ -87,19 +90,50 @@ class FactorPosterior:
         return few.influence(find_patterns(self.curves, self.space), len(self.curves.ids))
 
     @cached_property
+    def subjects(self) -> Subjects | None:
+        """Whose the curves are, if their ids show that some subject has several."""
+        return subjects_in_groups(self.curves.ids, self.curves.group_index)
+
+    @cached_property
+    def owners(self) -> list[NDArray[np.intp]]:
+        """For each group, the subject of each of its curves. It is empty without `subjects`."""
+        if self.subjects is None:
+            return []
+        group = self.curves.group_index
+        return [self.subjects.owner[group == g] for g in range(len(self.curves.groups))]
+
+    @cached_property
     def mean_coefficients(self) -> Array:
-        """(sample, group, basis): the draws of β, corrected for skew."""
-        centres, groups = self.draws.mean, self.curves.group_index
-        if not self.prior.robust:
+        """(sample, group, basis): the draws of β, corrected for skew and for subjects."""
+        centres, group = self.draws.mean, self.curves.group_index
+        if not self.prior.robust and self.subjects is None:
             return centres
-        return corrected_means(centres, self.influence, groups, self.prior, self.quadrature)
+        return corrected_means(
+            centres, self.influence, group, self.prior, self.quadrature, self.owners
+        )
+
+    @property
+    def freedom(self) -> xr.DataArray:
+        """The degrees of freedom with which each group's subjects show its uncertainty."""
+        return xr.DataArray([*map(freedom, self.owners)] or np.inf, [self.curves.groups], "group")
+
+    @cached_property
+    def widening(self) -> Widening:
+        """For bands of variances, shares and patterns, whose draws do not allow for subjects."""
+        if self.subjects is None:
+            return Widening()
+        group = self.curves.group_index
+        beliefs = mean_beliefs(self.draws.mean, self.influence, group, self.prior)
+        pulls = group_pulls(self.influence, group, beliefs)
+        factor = covariance_factor(self.owners, pulls, self.quadrature)
+        return Widening(factor, float(self.freedom.min()))
 
     @property
     def skewed(self) -> bool:
         """Whether some group's mean lies over two posterior standard deviations from its centre."""
         centres, means = (x @ self.quadrature.T for x in (self.draws.mean, self.mean_coefficients))
         gap = np.sum((means - centres).mean(axis=0) ** 2, axis=-1)
-        return bool((gap > 4 * centres.var(axis=0).sum(-1)).any())
+        return bool((gap > 4 * (self.widening.factor * centres).var(axis=0).sum(-1)).any())
 
     @property
     def blocks(self) -> list[str]:
@@ -118,6 +152,9 @@ class FactorPosterior:
 
     def shares(self) -> xr.DataArray:
         return self._label(self.parts / self.parts.sum(-1, keepdims=True), part=list(PARTS))
+
+    def share_bands(self, prob: float) -> xr.Dataset:
+        return band(self.shares(), prob, self.widening).clip(0, 1)
 
     def identified(self, most_times: int = MONITORED_TIMES) -> xr.Dataset:
         """The quantities that decide convergence, the slowest to mix first.

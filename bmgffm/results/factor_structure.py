@@ -56,14 +56,15 @@ def components(
     design = space.design(times).T / np.sqrt(length)
 
     def summarise(estimate: Array, draws: Array, *dims: str) -> xr.Dataset:
-        bands = band(xr.DataArray(draws, dims=("sample", "component", *dims)), prob)
+        labelled = xr.DataArray(draws, dims=("sample", "component", *dims))
+        bands = band(labelled, prob, posterior.widening)
         return bands.assign(estimate=(("component", *dims), estimate))
 
     result = summarise(functions @ design, function_draws @ design, "time")
     unit = length * space.scale**2
     for name, bands in {
-        "eigenvalue": summarise(unit * values, unit * value_draws),
-        "share": summarise(values / totals.mean(axis=0), value_draws / totals),
+        "eigenvalue": summarise(unit * values, unit * value_draws).clip(min=0),
+        "share": summarise(values / totals.mean(axis=0), value_draws / totals).clip(0, 1),
     }.items():
         result = result.assign(
             bands.rename(estimate=name, lower=f"{name}_lower", upper=f"{name}_upper")

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bmgffm.curves.reading import Columns
 from bmgffm.errors import listing
-from bmgffm.postprocess.bands import band
+from bmgffm.postprocess.sandwich import LEAST_SUBJECTS
 from bmgffm.quiet import flat_note
 from bmgffm.results.factor_posterior import FactorPosterior
 
@@ -46,7 +46,7 @@ def interval(estimate: float, lower: float, upper: float) -> str:
 
 
 def _shares(posterior: FactorPosterior) -> str:
-    shares = band(posterior.shares(), 0.95)
+    shares = posterior.share_bands(0.95)
     cells = np.vectorize(interval)(shares.estimate, shares.lower, shares.upper)
     rows = [f"  {group}" for group in posterior.curves.groups]
     return pd.DataFrame(cells, rows, shares.part.to_numpy()).to_string(col_space=14)
@@ -85,7 +85,7 @@ def counts_in_words(posterior: FactorPosterior) -> str:
 
 
 def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: bool) -> list[str]:
-    notes = []
+    notes = _on_subjects(posterior)
     if weakly_split:
         notes.append(
             "The split into shared and specific is weakly identified: the data fix each group's "
@@ -120,3 +120,17 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
     if unusable := posterior.curves.unusable:
         notes.append(f"Not used: {', '.join(f'{n:,} {why}' for why, n in unusable.items())}.")
     return notes
+
+
+def _on_subjects(posterior: FactorPosterior) -> list[str]:
+    if posterior.subjects is None:
+        return []
+    note, enough = posterior.subjects.note, np.isfinite(posterior.freedom.to_numpy())
+    if enough.any():
+        note += " Intervals allow for that, but the probabilities of the numbers of factors do not."
+    if (few := posterior.curves.groups[~enough]).size:
+        note += (
+            f" Fewer than {LEAST_SUBJECTS} subjects cannot show how subjects differ, so the results"
+            f" for {listing(few)} hold for those subjects alone."
+        )
+    return [note]

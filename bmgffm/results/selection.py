@@ -173,6 +173,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             self.design.surfaces,
             prepared._replace(values=prepared.values[:, at]),
             rows.curve[at],
+            rows.units,
             rows.time[at],
             (rows.response - fitted)[at],
             self._included.mean(axis=0),
@@ -233,7 +234,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         if (prob, adjust) not in known:
             fitted, reach = self._band(rows, self._prepared, prob, noise=True, adjust=adjust)
             misses = np.abs(rows.response - fitted) / reach
-            known[prob, adjust] = prediction.widening(misses[at], rows.curve[at], prob)
+            known[prob, adjust] = prediction.widening(misses[at], rows.units, prob)
         return known[prob, adjust]
 
     @cached_property

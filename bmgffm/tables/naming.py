@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from bmgffm.errors import DataError, as_names, listing
 from bmgffm.tables.cells import MISSING, column, distinct, refuse, tidy
 
-__all__ = ["curve_ids", "labels", "typed_labels"]
+__all__ = ["JOIN", "curve_ids", "labels", "typed_labels"]
 
 Codes = NDArray[np.intp]
 
+JOIN = " / "  # between the parts of an id of several columns
 BLANK = ("", "nan", "NaN", "#N/A", "<NA>")  # NA and None may well be names
 SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "grand average", "time")
 NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
@@ -37,7 +38,7 @@ def labels(table: pd.DataFrame, name: Hashable) -> tuple[Codes, pd.Index]:
 
 
 def curve_ids(table: pd.DataFrame, id: str | Sequence[str]) -> tuple[Codes, pd.Index]:
-    """Like `labels`, for an id of one column or several. Several are joined with " / "."""
+    """Like `labels`, for an id of one column or several. Several are joined with `JOIN`."""
     names = as_names(id)
     if not names:
         raise DataError("id must name at least one column.")
@@ -54,7 +55,7 @@ def curve_ids(table: pd.DataFrame, id: str | Sequence[str]) -> tuple[Codes, pd.I
         pairs = pairs[pairs >= 0]
         codes = pd.Index(pairs).get_indexer(codes)
         first, second = np.divmod(pairs, len(parts))
-        ids = pd.Index([f"{a} / {b}" for a, b in zip(ids[first], parts[second], strict=True)])
+        ids = pd.Index([f"{a}{JOIN}{b}" for a, b in zip(ids[first], parts[second], strict=True)])
     if ids.has_duplicates:
         raise DataError(f"Two curves would both be called {ids[ids.duplicated()][0]!r}.")
     return codes, ids

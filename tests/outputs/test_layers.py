@@ -11,6 +11,7 @@ ROOT = Path(bmgffm.__file__).parent
 LAYERS = [
     {"errors", "compilation", "progress", "sizes"},
     {"bases", "datasets", "quiet", "storage", "tables"},
+    {"subjects"},
     {"covariates", "curves", "simulation"},
     {"models"},
     {"inference"},

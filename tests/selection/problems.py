@@ -46,7 +46,7 @@ def problem(counts, seed=0):
 
 def pack_tightly(data, prior):
     """Pack with little padding, which makes sweeps of a tiny problem quick."""
-    with patch.multiple(layout, LEAST_TILES=1, LEAST_CURVES=8, LEAST_BLOCKS=5):
+    with patch.multiple(layout, LEAST_TILES=1, LEAST_CURVES=8, LEAST_SUBJECTS=4, LEAST_BLOCKS=5):
         return layout.pack(data, prior)
 
 

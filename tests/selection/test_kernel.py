@@ -18,6 +18,7 @@ from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, whit
 from bmgffm.inference.selection.kernel import step
 from bmgffm.inference.selection.layout import row_slots
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
+from bmgffm.inference.selection.subjects import SubjectErrors, own_errors
 from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
 from bmgffm.models.serial import LAGS, REACH, SHARE, SerialNormal, filters
 from tests.selection.problems import (
@@ -29,6 +30,7 @@ from tests.selection.problems import (
 )
 
 COUNTS = [1, 3, 5, 9, 10]
+SUBJECTS = np.array([0, 1, 2, 1, 2])
 REPLICATES, SWEEPS = 2000, 3
 LIMIT = 4.0  # standard errors
 QUICK = {"xla_backend_optimization_level": 1}
@@ -42,14 +44,19 @@ def float64():
 
 def statistics(state, data):
     """Bounded functions of the parameters, and of them together with the response."""
-    effects, errors = state
+    effects, errors, subjects = state
     included = effects.included[1:4] * 1.0
-    fit = curve_log_likelihood(errors, residual_of(effects, data), data)[: len(COUNTS)]
+    residual = own_errors(residual_of(effects, data), subjects and subjects.scores, data)
+    fit = curve_log_likelihood(errors, residual, data)[: len(COUNTS)]
     smooth = jnp.linalg.inv(errors.precision)
     sizes = jnp.sum(effects.coefficients[:4] ** 2, axis=1)
     positive = jnp.array(
         [*errors.noise[:2], *errors.spread[2:5], *jnp.diag(smooth)[:2], errors.mixing[0], *sizes]
     )
+    if subjects:
+        between, scores = jnp.diag(jnp.linalg.inv(subjects.precision))[:2], subjects.scores[:3]
+        positive = jnp.array([*positive, *between, subjects.mixing[0], *scores[:, 0] ** 2])
+        fit = jnp.append(fit, 20 * scores[:, 0] * effects.coefficients[0, 0])
     return jnp.concatenate(
         [
             included,
@@ -64,10 +71,11 @@ def statistics(state, data):
     )
 
 
-@pytest.fixture(scope="module")
-def geweke(float64):
+@pytest.fixture(scope="module", params=[None, SUBJECTS], ids=["curves", "subjects"])
+def geweke(float64, request):
     """Draw everything from the model, sweep, and see whether any statistic has drifted."""
     data, prior = problem(COUNTS)
+    data = data._replace(subject=request.param)
     packed = pack_tightly(data, prior)
     draw = Predictive(concurrent_model, num_samples=REPLICATES)
     joint = jax.jit(lambda key: draw(key, data, prior, observed=False), compiler_options=QUICK)
@@ -89,10 +97,16 @@ def geweke(float64):
             response=packed.response.at[row_slots(data.curve)].set(draw["response"])
         )
 
+        subjects = None
+        if data.subject is not None:
+            scores, *rest = (draw[f"subject_{name}"] for name in SubjectErrors._fields)
+            subjects = SubjectErrors(jnp.pad(scores, [(0, 1), (0, 0)]), *rest)
+
         def sweep(state, key):
             return step(key, state, own, 1.0), statistics(state, own)
 
-        trace = lax.scan(sweep, State(effects, errors), jax.random.split(key, SWEEPS + 1))[1]
+        first = State(effects, errors, subjects)
+        trace = lax.scan(sweep, first, jax.random.split(key, SWEEPS + 1))[1]
         return trace[-1] - trace[0]
 
     inputs = jax.random.split(jax.random.key(1), REPLICATES), joint(jax.random.key(0))
@@ -193,6 +207,21 @@ def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
         own = data.curve == i
         student = multivariate_t(shape=covariance[np.ix_(own, own)] / errors.spread[i], df=5)
         assert likelihood[i] == pytest.approx(student.logpdf(data.response[own]))
+
+
+def test_gram_integrates_out_the_subjects_errors():
+    data, prior = problem(COUNTS)
+    packed = pack_tightly(data._replace(subject=SUBJECTS), prior)
+    errors, between = some_errors(packed), some_errors(packed, seed=1).precision
+    precision, linear = jax.jit(
+        lambda p: gram(jnp.array([0]), p.response, whitening(errors, p, between), p)
+    )(packed)
+    owner = SUBJECTS[data.curve]
+    shared = data.error_basis @ np.linalg.solve(between, data.error_basis.T)
+    covariance = dense_covariance(data, errors) + shared * (owner == owner[:, None])
+    solved = np.linalg.solve(covariance, data.mean_basis.T)
+    np.testing.assert_allclose(precision, data.mean_basis @ solved, atol=1e-7)
+    np.testing.assert_allclose(linear, data.response @ solved, atol=1e-7)
 
 
 @pytest.mark.parametrize("choice", [0, 5, SHARE.size - 1])

@@ -13,12 +13,13 @@ from jax.ops import segment_sum
 from jax.scipy.special import logsumexp
 
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
-from bmgffm.inference.random import chi_square, choose, gaussian, lattice_step, normals, uniforms
+from bmgffm.inference.random import chi_square, choose, lattice_step, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
+from bmgffm.inference.selection.wishart import covariance_dofs, draw_covariance, draw_stretch
 from bmgffm.inference.student import log_student
 from bmgffm.models.serial import apply_filter
 
-__all__ = ["Errors", "Whitening", "curve_log_likelihood", "update_errors", "whitening"]
+__all__ = ["Errors", "Whitening", "curve_log_likelihood", "in_slots", "update_errors", "whitening"]
 
 
 class Errors(NamedTuple):
@@ -32,11 +33,24 @@ class Errors(NamedTuple):
     spread: Array  # (curve,) c
 
 
+class Pooling(NamedTuple):
+    """What integrates out each subject's scores, whose precision is `root`·`root`'."""
+
+    carrier: Array  # (curve, function, function): from H_i B_i to root⁻¹Φ_i'Σ_i⁻¹A_i
+    root: Array  # (subject, function, function)
+    information: Array  # (subject, function, function): the sum of Φ_i'Σ_i⁻¹Φ_i
+
+    def pool(self, smooth: Array, data: Packed) -> Array:
+        """P_k (subject, function, column), from each curve's H_i B_i."""
+        return segment_sum(self.carrier @ smooth, data.subject, len(self.root))
+
+
 class Whitening(NamedTuple):
-    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i), where B is A after `filter`."""
+    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i) − Σ_k P_k'P_k, where B is A after `filter`."""
 
     filter: Array  # (lag, slot)
     smoother: Array  # (segment, function, slot): H
+    pooling: Pooling | None = None  # where there are subjects
 
 
 class _Projection(NamedTuple):
@@ -65,11 +79,10 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     dofs = [
         dof + data.curve_rows,
         2 * data.noise_shape + data.bin_rows,
-        functions + 1.0 + real.sum() - jnp.arange(functions),
-        jnp.full(functions, functions + 2.0),
+        *covariance_dofs(real.sum(), functions),
     ]
     ends = [sum(x.size for x in dofs[:k]) for k in range(1, len(dofs))]
-    for_spread, for_noise, for_precision, for_mixing = jnp.split(
+    for_spread, for_noise, *for_covariance = jnp.split(
         chi_square(chi_key, jnp.concatenate(dofs)), ends
     )
     spread = jnp.where(real, (dof + distance) / for_spread, 1.0)
@@ -78,30 +91,39 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     scores = solve_upper(root, noisy)
     scores = scores[..., 0] * real[:, None]
     mixing, weighted = errors.mixing / scale, grams / (scale * spread[:, None, None])
-    stretch = _draw_stretch(stretch_noise, scores, weighted, mixing, data)
+    likelihood = weighted[:, :-1, :-1], weighted[:, :-1, -1]
+    stretch = draw_stretch(stretch_noise, scores, *likelihood, mixing, data.error_scale)
     scores, mixing = scores * stretch, mixing / stretch**2
 
-    rough = residual - jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
-    rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
+    rough = residual - jnp.sum(data.error_basis * in_slots(scores.T, data), axis=0)
+    rough = lax.optimization_barrier(rough * in_slots(lax.rsqrt(spread), data))
     serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
-    scatter = jnp.diag(4 / mixing) + scores.T @ (scores / spread[:, None])
-    bartlett = jnp.tril(lower, -1) + jnp.diag(jnp.sqrt(for_precision))
-    factor = solve_upper(cholesky(scatter), bartlett)
-    precision = factor @ factor.T
-    mixing = 2 * (2 * jnp.diag(precision) + data.error_scale**-2) / for_mixing
+    scatter = scores.T @ (scores / spread[:, None])
+    precision, mixing = draw_covariance(lower, for_covariance, scatter, mixing, data.error_scale)
     return Errors(precision, mixing, noise, serial, dof, spread)
 
 
-def whitening(errors: Errors, data: Packed) -> Whitening:
-    """Σ⁻¹ in the form that Gram matrices need."""
+def whitening(errors: Errors, data: Packed, subject_precision: Array | None = None) -> Whitening:
+    """Σ⁻¹ in the form that Gram matrices need. With Ω⁻¹, Σ holds the subjects' errors too."""
     weights = _filter(errors, data)
     basis = _in_segments(apply_filter(weights, data.error_basis))
-    root = cholesky(errors.precision + _curve_grams(basis, data))
+    grams = _curve_grams(basis, data)
+    root = cholesky(errors.precision + grams)
     identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
     inverse = solve_lower(root, identity)
     smoother = jnp.einsum("sab,sbn->san", inverse[data.curve], basis)
-    return Whitening(weights * _in_slots(lax.rsqrt(errors.spread), data), smoother)
+    white = Whitening(weights * in_slots(lax.rsqrt(errors.spread), data), smoother)
+    if subject_precision is None:
+        return white
+
+    inverse *= lax.rsqrt(errors.spread)[:, None, None]
+    carrier = errors.precision @ inverse.mT
+    information = segment_sum(carrier @ inverse @ grams, data.subject, data.subject_curves.size)
+    root = cholesky(subject_precision + information)
+    return white._replace(
+        pooling=Pooling(solve_lower(root[data.subject], carrier), root, information)
+    )
 
 
 def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array:
@@ -115,6 +137,10 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
         - log_det(cholesky(errors.precision))
     )
     return log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
+
+
+def in_slots(by_curve: Array, data: Packed) -> Array:
+    return by_curve[..., data.curve].repeat(SEGMENT, axis=-1)
 
 
 def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple[Array, Array]:
@@ -140,16 +166,6 @@ def _draw_scale(uniform: Array, distance: Array, errors: Errors, data: Packed) -
     return jnp.exp(lattice_step(uniform, log_density, 0.5 / jnp.sqrt(jnp.sum(data.curve_rows > 0))))
 
 
-def _draw_stretch(noise: Array, scores: Array, grams: Array, mixing: Array, data: Packed) -> Array:
-    """A factor for each function's scores and its 1/√a, which has a half-normal prior.
-
-    Small scores and a small Ψ hold each other in place; this moves them together.
-    """
-    precision = jnp.sum(scores[:, :, None] * grams[:, :-1, :-1] * scores[:, None, :], axis=0)
-    precision += jnp.diag(2 / (mixing * data.error_scale**2))
-    return gaussian(noise, precision, jnp.sum(scores * grams[:, :-1, -1], axis=0))
-
-
 def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
     both = apply_filter(_filter(errors, data), jnp.vstack([data.error_basis, residual]))
     grams = _curve_grams(_in_segments(both), data)
@@ -162,10 +178,6 @@ def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
 def _filter(errors: Errors, data: Packed) -> Array:
     """The weights (lag, slot) of a square root of D⁻¹."""
     return data.filters[errors.serial] * jnp.append(lax.rsqrt(errors.noise), 0.0)[data.noise_bin]
-
-
-def _in_slots(by_curve: Array, data: Packed) -> Array:
-    return by_curve[..., data.curve].repeat(SEGMENT, axis=-1)
 
 
 def _in_segments(columns: Array) -> Array:

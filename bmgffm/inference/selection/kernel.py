@@ -12,6 +12,7 @@ from bmgffm.inference.driver import Kernel
 from bmgffm.inference.selection.errors import Errors, update_errors, whitening
 from bmgffm.inference.selection.layout import Packed
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
+from bmgffm.inference.selection.subjects import SubjectErrors, own_errors, update_subjects
 from bmgffm.models.concurrent import SHARES, SIZES
 
 __all__ = ["KERNEL", "State", "record", "start", "step"]
@@ -22,6 +23,7 @@ class State(NamedTuple):
 
     effects: Effects
     errors: Errors
+    subjects: SubjectErrors | None = None
 
 
 def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
@@ -34,7 +36,7 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
     ridge = np.diag(data.slab_sd[0, slab[0]] ** -2)
     coefficients[0] = np.linalg.solve(basis @ basis.T + ridge, basis @ data.response)
     smooth, white = rng.uniform(0.1, 0.7, 2)
-    return State(
+    state = State(
         Effects(np.arange(blocks) == 0, slab, coefficients, np.ones(blocks)),  # type: ignore[arg-type]
         Errors(
             precision=np.diag(data.error_scale**-4 / smooth),  # type: ignore[arg-type]
@@ -45,25 +47,35 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
             spread=np.ones(data.curve_rows.size),  # type: ignore[arg-type]
         ),
     )
+    if data.subject is None:
+        return state
+    scores = np.zeros((data.subject_curves.size, data.error_scale.size))
+    return state._replace(subjects=SubjectErrors(scores, *state.errors[:2]))  # type: ignore[arg-type]
 
 
 def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
-    """Update the error process, each block alone, then a pair of similar blocks."""
-    errors_key, singles_key, pair_key = jax.random.split(key, 3)
-    residual = residual_of(state.effects, data)
-    errors = update_errors(errors_key, state.errors, residual, data)
-    white = whitening(errors, data)
+    """Update the error process, each block alone, a pair of similar blocks, then the subjects.
+
+    The blocks' moves integrate out the subjects' scores, so those are drawn last.
+    """
+    errors_key, singles_key, pair_key, subjects_key = jax.random.split(key, 4)
+    subjects, residual = state.subjects, residual_of(state.effects, data)
+    scores, precision, _ = subjects or (None, None, None)
+    errors = update_errors(errors_key, state.errors, own_errors(residual, scores, data), data)
+    white = whitening(errors, data, precision)
     effects, residual = update_singles(
         singles_key, state.effects, residual, white, data, warmth < 1
     )
-    effects, _ = update_pair(pair_key, effects, residual, white, data)
-    return State(effects, errors)
+    effects, residual = update_pair(pair_key, effects, residual, white, data)
+    if subjects:
+        subjects = update_subjects(subjects_key, subjects, residual, white, data)
+    return State(effects, errors, subjects)
 
 
 def record(state: State, data: Packed) -> dict[str, Array]:
     """The model's parameters, without those of single curves. Covariates keep their padding."""
-    effects, errors = state
-    return {
+    effects, errors, subjects = state
+    kept = {
         "included": effects.included[1:].astype(jnp.int8),
         "slab": effects.slab[1:].astype(jnp.int16),
         "coefficients": effects.coefficients[1:].astype(jnp.float32),
@@ -73,6 +85,10 @@ def record(state: State, data: Packed) -> dict[str, Array]:
         "serial": errors.serial,
         "dof": errors.dof,
     }
+    if subjects:
+        kept["subject_scores"] = subjects.scores.astype(jnp.float32)
+        kept["subject_precision"] = subjects.precision
+    return kept
 
 
 KERNEL = Kernel(step, record)

@@ -19,7 +19,7 @@ __all__ = ["SEGMENT", "TILE", "Packed", "pack", "row_slots"]
 
 SEGMENT = 8  # rows
 TILE = 64  # segments
-LEAST_TILES, LEAST_CURVES, LEAST_BLOCKS = 8, 128, 32
+LEAST_TILES, LEAST_CURVES, LEAST_SUBJECTS, LEAST_BLOCKS = 8, 128, 32, 32
 LEAST_CORRELATION = 0.5  # of two covariates that are updated together
 
 
@@ -48,6 +48,8 @@ class Packed(NamedTuple):
     noise_shape: Any
     noise_rate: Any
     dofs: Any
+    subject: Any = None  # (curve,) where subjects have several curves
+    subject_curves: Any = None  # (subject,) zero in the padding
 
 
 def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -> Packed:
@@ -71,7 +73,7 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -
         features[j + 1] = in_tiles(own)
     curves = counts.size if tight else _capacity(counts.size, LEAST_CURVES)
     determinants = curve_sums(data.curve) @ np.log(data.filters[:, 0].T.astype(float))
-    return Packed(
+    packed = Packed(
         response=in_slots(data.response),
         noise_bin=in_slots(data.noise_bin, NOISE_BINS),
         error_basis=in_slots(data.error_basis).T.copy(),
@@ -94,6 +96,13 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -
         noise_shape=np.float64(prior.noise_shape),
         noise_rate=np.float64(prior.noise_rate),
         dofs=prior.dofs,
+    )
+    if data.subject is None:
+        return packed
+    each = np.bincount(data.subject)
+    return packed._replace(
+        subject=_pad(data.subject, curves),
+        subject_curves=_pad(each, _capacity(each.size, LEAST_SUBJECTS)),
     )
 
 

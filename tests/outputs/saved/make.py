@@ -50,6 +50,13 @@ def fit_selection(effect=2.0, **options):
     return bmgffm.select_covariates(regression(effect), response=RESPONSE, **SHORT, **options)
 
 
+def fit_subjects():
+    """A selection with three curves from each subject."""
+    table = regression()
+    table["subject"], table["day"] = divmod(table.pop("id"), 3)
+    return bmgffm.select_covariates(table, id=["subject", "day"], response=RESPONSE, **SHORT)
+
+
 def fit_penalized(effect=2.0):
     sizes = {"x_sizes": [4, 5], "time_sizes": [4, 5]}
     return bmgffm.select_penalized(regression(effect), response=RESPONSE, **sizes)
@@ -59,6 +66,7 @@ FITS = {
     "factors": fit_factors,
     "noise": fit_noise,
     "selection": fit_selection,
+    "subjects": fit_subjects,
     "penalized": fit_penalized,
 }
 

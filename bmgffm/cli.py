@@ -148,7 +148,7 @@ def _table_options(parser: argparse.ArgumentParser) -> Any:
     )
     add("--dayfirst", **_SWITCH, help="01/02/2024 is in February (as the file shows)")
     add("--encoding", help="of a text file, such as cp1252 (UTF-8)")
-    add("--id", nargs="+", help="the column or columns that name a curve (id)")
+    add("--id", nargs="+", help="the column or columns that name a curve, the subject first (id)")
     add("--time", help="the column of times (time)")
     return add
 

@@ -54,7 +54,8 @@ def fit_factors(
     data
         A long or wide table or its path, a DataArray, or `{group: array}` with `grid`.
     id, time, value, group
-        The columns. `id` may name several. Without `group` there is one group.
+        The columns. `id` may name several, with the subject first. Without `group` there is one
+        group.
     grid
         The times of the arrays' columns.
     replicates

@@ -105,13 +105,12 @@ def solve_path(
 ) -> Iterator[Solution]:
     """Solve at each level in turn, starting from the last solution. It is lazy."""
     descent = _Descent(groups, PENALTIES[penalty], tolerance * groups.residual.std())
+    screen = _Screen(groups)
     for level in levels:
         while True:
             converged = descent.settle(level)
             residual = groups.residual - descent.beta @ descent.design
-            pulled = np.flatnonzero(groups.pulls(residual) > level).tolist()
-            entering = [j for j in pulled if j not in descent.spans]
-            if not entering:
+            if not (entering := screen.entering(residual, level)):
                 break
             descent.admit(entering)
         yield descent.solution(level, float(residual @ residual), converged)
@@ -123,6 +122,27 @@ def extended_bic(solution: Solution, groups: Groups) -> float:
     deviance = rows * (np.log(2 * np.pi * max(solution.rss, 1e-20 * rows) / rows) + 1)
     choices = gammaln(columns + 1) - gammaln(used + 1) - gammaln(columns - used + 1)
     return float(deviance + np.log(rows) * (solution.df + 1) + 2 * choices)
+
+
+class _Screen:
+    """Finds the groups that must enter, mostly without a pass over their columns.
+
+    A pull changes by at most the root mean square of the residual's change, over √K.
+    """
+
+    def __init__(self, groups: Groups) -> None:
+        self.groups, self.outside = groups, groups.ranks > 0
+        self.residual, self.pulls = groups.residual, groups.pulls(groups.residual)
+
+    def entering(self, residual: Array, level: float) -> list[int]:
+        """The groups that `level` no longer keeps out. Each is named once."""
+        moved = np.sqrt(np.mean((residual - self.residual) ** 2) / np.maximum(self.groups.ranks, 1))
+        if not np.any(self.outside & (self.pulls + moved > level)):
+            return []
+        self.residual, self.pulls = residual, self.groups.pulls(residual)
+        pulled = self.outside & (self.pulls > level)
+        self.outside &= ~pulled
+        return np.flatnonzero(pulled).tolist()
 
 
 class _Descent:

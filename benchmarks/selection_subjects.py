@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 import bmgffm
-from benchmarks.timing import timed
 
 FIRST_SEED, NEW_SUBJECTS = 12_000, 50
 GRID = np.linspace(0, 1, 24)
@@ -46,7 +45,7 @@ def study(design: tuple[int, int, float], sets: int) -> pd.DataFrame:
         table, new = draw(*design, rng), draw(NEW_SUBJECTS, *design[1:], rng)
         names = list(table.filter(regex="trait|signal"))
         for subjects, ids in {"known": ["subject", "day"], "not": "id"}.items():
-            fit, seconds = timed(bmgffm.select_covariates, table, id=ids, covariates=names)
+            fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=2, draws=200)
             band = fit.predict(new)
             rows.append(
                 {
@@ -55,9 +54,6 @@ def study(design: tuple[int, int, float], sets: int) -> pd.DataFrame:
                     "false": len(set(fit.selected) - ACTIVE) / (len(names) - len(ACTIVE)),
                     "RMSE": np.sqrt(np.mean((band["estimate"] - new["y"]) ** 2)),
                     "cover": new["y"].between(band["lower"], band["upper"]).mean(),
-                    "converged": fit.converged,
-                    "sweeps": fit.run.sweeps,
-                    "CPU s": seconds,
                 }
             )
     return pd.DataFrame(rows).groupby("subjects").mean()

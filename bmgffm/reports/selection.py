@@ -95,12 +95,13 @@ def methods(selection: Selector) -> str:
             f"({basis.x_size} for a covariate and {basis.time_size} for time). Prediction bands "
             "are split-conformal, with whole curves held out."
         )
+    shared = ", and a subject’s curves shared a smooth error" * selection.design.subjects
     return model + (
         "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "
-        f"were t-distributed and {options['errors']} within a curve. Covariates with a posterior "
-        f"probability over {ENOUGH} were selected, with the likeliest standing for a set of "
-        "near-duplicates. Effects and predictions are averages over all models."
+        f"were t-distributed and {options['errors']} within a curve{shared}. Covariates with a "
+        f"posterior probability over {ENOUGH} were selected, with the likeliest standing for a set "
+        "of near-duplicates. Effects and predictions are averages over all models."
     )
 
 

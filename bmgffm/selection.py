@@ -22,6 +22,7 @@ from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent_design import learn_design
 from bmgffm.postprocess.conformal import Calibration, held_out_curves
 from bmgffm.postprocess.diagnostics import problems
+from bmgffm.postprocess.neighbours import neighbours_note
 from bmgffm.postprocess.selection import COUNTS, monitored
 from bmgffm.progress import progress_bar
 from bmgffm.results.base import warn_if_cut_short
@@ -120,6 +121,7 @@ def select_covariates(
     }
     if design.subjects and (subjects := rows.subjects):
         notes.append(f"{subjects.note} The errors allow for that.")
+    notes += neighbours_note(run.draws, terms, rows.units)
     result = Selection(columns, rows, design, run, settings, notes + more_notes)
     warn_if_cut_short(result)
     return result

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bmgffm.errors import listing
 
-__all__ = ["flat_note", "least_dof"]
+__all__ = ["flat_groups", "flat_note", "least_dof"]
 
 Array = NDArray[np.float64]
 
@@ -41,8 +41,19 @@ def least_dof(curves: Sequence[Array]) -> float:
 
 def flat_note(ids: ArrayLike, values: Array, lengths: NDArray[np.integer]) -> list[str]:
     """A note that names the constant curves, if there are any. `values` run curve by curve."""
-    starts = np.cumsum(lengths) - lengths
-    flat = np.maximum.reduceat(values, starts) == np.minimum.reduceat(values, starts)
-    names = pd.Index(np.asarray(ids))[flat & (lengths >= FLAT_POINTS)]
+    names = pd.Index(np.asarray(ids))[(_ranges(values, lengths) == 0) & (lengths >= FLAT_POINTS)]
     text = f"These curves are constant: {listing(names)}. Leave out any that are failed recordings."
     return [text] if names.size else []
+
+
+def flat_groups(
+    values: Array, lengths: NDArray[np.integer], group: NDArray[np.integer], tolerance: float
+) -> NDArray[np.bool_]:
+    """The groups in which every curve is constant, so that a fit's noise would fall to zero."""
+    varying = np.bincount(group, _ranges(values, lengths) > tolerance)
+    return (varying == 0) & (np.bincount(group, lengths - 1) >= FLAT_POINTS)
+
+
+def _ranges(values: Array, lengths: NDArray[np.integer]) -> Array:
+    starts = np.cumsum(lengths) - lengths
+    return np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)

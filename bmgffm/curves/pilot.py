@@ -16,7 +16,6 @@ RIDGE = 1e-9  # for a group that is seen at one time
 # At the floor, the first estimate costs (curves / FEW_CURVES)^1.5 in log prior. A looser prior gave
 # no better means of real ERPs; a tighter one let them shrink.
 FEW_CURVES = 16
-STRAIGHT = 1e-4  # the least floor: under it, the penalty's rounding errors outweigh the data
 
 
 def least_bend(
@@ -39,5 +38,4 @@ def least_bend(
         + np.linalg.slogdet(precisions)[1]
         - (len(penalty) - 2) * np.log(stiffness)
     )
-    floor = np.sqrt(roughness[deviance.argmin()] / (2 * (curves / FEW_CURVES) ** 1.5))
-    return max(float(floor), STRAIGHT)
+    return float(np.sqrt(roughness[deviance.argmin()] / (2 * (curves / FEW_CURVES) ** 1.5)))

@@ -11,7 +11,7 @@ from bmgffm import bases
 from bmgffm.curves.pilot import least_bend
 from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
-from bmgffm.quiet import least_dof
+from bmgffm.quiet import flat_groups, least_dof
 from bmgffm.sizes import evenly
 from bmgffm.tables import as_times
 
@@ -110,6 +110,10 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     space = replace(
         space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
     )
+    unseen = space.scale * space.resolution / 10  # what rounding would mostly remove
+    if (flat := flat_groups(curves.values, curves.lengths, curves.group_index, unseen)).any():
+        where = "" if flat.all() else f" of {listing(curves.groups[flat])}"
+        raise DataError(f"Every curve{where} is constant over time. Is the column of values right?")
     least_bends = _least_bends(curves, trial, space)
     return replace(space, least_bends=least_bends, least_dof=_least_dof(curves, space))
 

@@ -46,6 +46,7 @@ TAILS = np.array([3.0, 4.0, 6.0, 9.0, 15.0, 30.0, 80.0, 300.0, 3000.0])  # see `
 VARIANCES = np.array([1.0, 1.0, 0.0, 0.0])  # the residual parameters that are log variances
 ARTEFACT_CHANCE = 1e-3  # of a curve
 PUBLISHED_SPIKE = 1e-4
+STRAIGHT = 1e-4  # the least bend of any model: under it, rounding errors outweigh the data
 # A smooth column has fewer free coordinates, so it costs less evidence. A slab three times as wide
 # as the published one makes up for that, and keeps idle and duplicate columns improbable.
 SMOOTH_RATE = 225.0
@@ -98,6 +99,7 @@ def factor_prior(
     lines = np.linalg.solve(bases.smoothest_first(space.knots)[0], space.transform)[:2]
     if spike is None:
         spike = 0.0 if background else PUBLISHED_SPIKE
+    floors = np.atleast_1d(space.least_bends) * (space.smooth or background)
     return FactorPrior(
         penalty=space.transform.T @ bases.roughness(space.knots) @ space.transform,
         lines=lines.T @ lines / mean_sd**2,
@@ -108,7 +110,7 @@ def factor_prior(
         robust=bool(robust),
         artefact_chance=ARTEFACT_CHANCE * robust,
         spreads=np.atleast_1d(space.spreads),
-        least_bends=np.atleast_1d(space.least_bends) * (space.smooth or background),
+        least_bends=np.maximum(floors, STRAIGHT),
         least_dof=space.least_dof,
     )
 

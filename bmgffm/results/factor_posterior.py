@@ -156,28 +156,17 @@ class FactorPosterior:
     def share_bands(self, prob: float) -> xr.Dataset:
         return band(self.shares(), prob, self.widening).clip(0, 1)
 
-    def identified(self, most_times: int = MONITORED_TIMES) -> xr.Dataset:
+    def identified(self) -> xr.Dataset:
         """The quantities that decide convergence, the slowest to mix first.
 
         The means are the chains' own, since the noise of a correction for skew would flatter them.
         """
-        times = self.times[evenly(self.times.size, most_times)]
-        variables = {
-            "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
-            "n_specific": self._label(self.draws.counts[:, 1:]),
-            "variance_share": self.shares(),
-            "group_variance": self.variances(times),
-            "group_mean": self._curves(self.draws.mean, times),
-        }
-        return self._by_chain(variables)
+        return self._by_chain(self._variables(self.draws.mean, MONITORED_TIMES))
 
     def posterior_group(self) -> xr.Dataset:
-        stored = self.identified(STORED_TIMES)
-        variables = {
-            "group_mean": self.means(stored["time"].to_numpy()),
-            "noise_sd": self._label(self.space.scale * np.sqrt(self.draws.noise)),
-        }
-        return stored.assign(self._by_chain(variables))
+        variables = self._variables(self.mean_coefficients, STORED_TIMES)
+        noise = self._label(self.space.scale * np.sqrt(self.draws.noise))
+        return self._by_chain(variables | {"noise_sd": noise})
 
     def log_likelihood_group(self) -> xr.Dataset:
         """One term a curve, with its scores integrated out."""
@@ -204,6 +193,16 @@ class FactorPosterior:
             "observed_data": table[["value"]],
             "constant_data": table.drop_vars("value"),
             "posterior_predictive": xr.Dataset({"value": (list(coords), values)}, coords),
+        }
+
+    def _variables(self, means: Array, most_times: int) -> dict[str, xr.DataArray]:
+        times = self.times[evenly(self.times.size, most_times)]
+        return {
+            "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
+            "n_specific": self._label(self.draws.counts[:, 1:]),
+            "variance_share": self.shares(),
+            "group_variance": self.variances(times),
+            "group_mean": self._curves(means, times),
         }
 
     def _curves(self, coefficients: Array, times: Array) -> xr.DataArray:

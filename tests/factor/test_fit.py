@@ -234,6 +234,21 @@ def test_noise_free_curves_with_a_straight_mean():
     assert np.abs(fit.curves().estimate - np.vstack(groups)).max() < 0.005
 
 
+def test_the_published_model_fits_noise_free_lines():
+    groups = np.random.default_rng(0).standard_normal((2, 20, 2)) @ [np.ones(60), TRUTH.grid]
+    published = {"smooth": False, "background": False, "chains": 1, "draws": 1500}
+    fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=TRUTH.grid, n_basis=16, **published)
+    assert np.abs(fit.means().estimate - groups.mean(axis=1)).max() < 0.3
+
+
+@pytest.mark.parametrize(("groups", "named"), [(["g0", "g1"], ""), (["g1"], " of 'g1'")])
+def test_curves_that_are_all_constant_are_refused(groups, named):
+    levels = TABLE.groupby("id")["value"].transform("first") + 1e-9 * TABLE["time"]
+    table = TABLE.assign(value=TABLE["value"].mask(TABLE["group"].isin(groups), levels))
+    with pytest.raises(bmgffm.DataError, match=f"Every curve{named} is constant"):
+        bmgffm.fit_factors(table, **SHORT)
+
+
 def test_noise_free_curves():
     waves = np.array([TRUTH.grid, TRUTH.grid**2 - 0.4])  # which the splines hold exactly
     exact = np.random.default_rng(0).standard_normal((len(CURVES), 2)) @ waves
@@ -267,7 +282,7 @@ def test_a_group_seen_over_part_of_the_range_has_the_shares_of_that_part():
 
 def test_the_published_model():
     fit = bmgffm.fit_factors(TABLE, smooth=False, background=False, **SHORT)
-    assert fit.prior.cusp.spike == 1e-4 and not fit.prior.least_bends.any()
+    assert fit.prior.cusp.spike == 1e-4 and fit.prior.least_bends.max() == 1e-4
     assert rv(fit.covariance().shared.to_numpy(), TRUTH.shared @ TRUTH.shared.T) > 0.9
     assert 0.9 < coverage(fit.curves(), CURVES) < 0.99
 

@@ -141,7 +141,7 @@ def robustness(sets: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {"prior": (prior, 200), "starts": (starts, 5), "contrast": (contrast, 200)}
+    studies = {"prior": (prior, 600), "starts": (starts, 5), "contrast": (contrast, 200)}
     studies["robustness"] = robustness, 10
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)

@@ -77,9 +77,8 @@ def corrected_regression(draws: Draws, data: ConcurrentData) -> Draws:
     columns = np.vstack([data.mean_basis[:MEAN_COLUMNS], means.mean(0), effects.mean(0)])
     residuals = data.response - means - effects
     if data.subject is not None:
-        residuals -= np.sum(
-            few["subject_scores"][:, data.subject[data.curve]] * data.error_basis, -1
-        )
+        scores = few["subject_scores"][:, data.subject[data.curve]]
+        residuals -= np.sum(scores * data.error_basis, axis=-1)
 
     each = [
         _pulls({name: x[i] for name, x in few.items()}, data, columns, residual)

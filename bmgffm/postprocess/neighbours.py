@@ -26,8 +26,9 @@ def neighbours_note(draws: Draws, data: ConcurrentData, unit: NDArray[np.intp]) 
     correlation = ranks.autocorr()
     if correlation < max(LEAST_CORRELATION, LEAST_SCORE / np.sqrt(ranks.size)):
         return []
+    remedy = " Put a column for the week or batch first in id." if data.subject is None else ""
     return [
         f"Curves whose ids are neighbours have like errors (correlation {correlation:.2f}), as "
         "successive days or one batch do. A covariate that drifts with them can be selected "
-        "falsely. Put a column for the week or batch first in id."
+        f"falsely.{remedy}"
     ]

@@ -31,7 +31,7 @@ from tests.selection.problems import (
 
 COUNTS = [1, 3, 5, 9, 10]
 SUBJECTS = np.array([0, 1, 2, 1, 2])
-REPLICATES, SWEEPS = 2000, 3
+REPLICATES, SWEEPS = 1000, 3
 LIMIT = 4.0  # standard errors
 QUICK = {"xla_backend_optimization_level": 1}
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -67,7 +68,7 @@ class Rows:
         """The rows that have a response. The others only inform the covariates."""
         return ~np.isnan(self.response)
 
-    @property
+    @cached_property
     def subjects(self) -> Subjects | None:
         """Whose the curves with a response are, if some subject has several."""
         return subjects_in_regression(pd.Index(self.ids[np.unique(self.curve[self.answered])]))

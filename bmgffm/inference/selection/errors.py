@@ -19,7 +19,14 @@ from bmgffm.inference.selection.wishart import covariance_dofs, draw_covariance,
 from bmgffm.inference.student import log_student
 from bmgffm.models.serial import apply_filter
 
-__all__ = ["Errors", "Whitening", "curve_log_likelihood", "in_slots", "update_errors", "whitening"]
+__all__ = [
+    "Errors",
+    "Whitening",
+    "curve_log_likelihood",
+    "smooth_part",
+    "update_errors",
+    "whitening",
+]
 
 
 class Errors(NamedTuple):
@@ -95,8 +102,8 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     stretch = draw_stretch(stretch_noise, scores, *likelihood, mixing, data.error_scale)
     scores, mixing = scores * stretch, mixing / stretch**2
 
-    rough = residual - jnp.sum(data.error_basis * in_slots(scores.T, data), axis=0)
-    rough = lax.optimization_barrier(rough * in_slots(lax.rsqrt(spread), data))
+    rough = residual - smooth_part(scores, data)
+    rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
     serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
     scatter = scores.T @ (scores / spread[:, None])
@@ -113,7 +120,7 @@ def whitening(errors: Errors, data: Packed, subject_precision: Array | None = No
     identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
     inverse = solve_lower(root, identity)
     smoother = jnp.einsum("sab,sbn->san", inverse[data.curve], basis)
-    white = Whitening(weights * in_slots(lax.rsqrt(errors.spread), data), smoother)
+    white = Whitening(weights * _in_slots(lax.rsqrt(errors.spread), data), smoother)
     if subject_precision is None:
         return white
 
@@ -139,8 +146,9 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
     return log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
 
 
-def in_slots(by_curve: Array, data: Packed) -> Array:
-    return by_curve[..., data.curve].repeat(SEGMENT, axis=-1)
+def smooth_part(scores: Array, data: Packed) -> Array:
+    """Φ times its curve's row of `scores`, in each slot."""
+    return jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
 
 
 def _rough_part(uniform: Array, chi: Array, rough: Array, data: Packed) -> tuple[Array, Array]:
@@ -178,6 +186,10 @@ def _project(errors: Errors, residual: Array, data: Packed) -> _Projection:
 def _filter(errors: Errors, data: Packed) -> Array:
     """The weights (lag, slot) of a square root of D⁻¹."""
     return data.filters[errors.serial] * jnp.append(lax.rsqrt(errors.noise), 0.0)[data.noise_bin]
+
+
+def _in_slots(by_curve: Array, data: Packed) -> Array:
+    return by_curve[..., data.curve].repeat(SEGMENT, axis=-1)
 
 
 def _in_segments(columns: Array) -> Array:

@@ -9,7 +9,7 @@ from jax.ops import segment_sum
 
 from bmgffm.inference.linalg import solve_upper
 from bmgffm.inference.random import chi_square, normals
-from bmgffm.inference.selection.errors import Whitening, in_slots
+from bmgffm.inference.selection.errors import Whitening, smooth_part
 from bmgffm.inference.selection.layout import SEGMENT, Packed
 from bmgffm.inference.selection.wishart import covariance_dofs, draw_covariance, draw_stretch
 from bmgffm.models.serial import apply_filter
@@ -29,7 +29,7 @@ def own_errors(residual: Array, scores: Array | None, data: Packed) -> Array:
     """The residual less what the subjects' `scores` add, if there are subjects."""
     if scores is None:
         return residual
-    return residual - jnp.sum(data.error_basis * in_slots(scores[data.subject].T, data), axis=0)
+    return residual - smooth_part(scores[data.subject], data)
 
 
 def update_subjects(

@@ -19,10 +19,10 @@ from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.penalized import PENALTIES
 from bmgffm.inference.penalized_search import best_trial, search
 from bmgffm.inference.selection import KERNEL, pack, start
-from bmgffm.models.concurrent_design import learn_design
+from bmgffm.models.concurrent_design import learn_design, with_drift
+from bmgffm.pilots import settle_drift
 from bmgffm.postprocess.conformal import Calibration, held_out_curves
 from bmgffm.postprocess.diagnostics import problems
-from bmgffm.postprocess.neighbours import neighbours_note
 from bmgffm.postprocess.selection import COUNTS, monitored
 from bmgffm.progress import progress_bar
 from bmgffm.results.base import warn_if_cut_short
@@ -48,7 +48,7 @@ def select_covariates(
     response: str = "y",
     covariates: Sequence[str] | None = None,
     linear: bool = False,
-    errors: Literal["correlated", "independent"] = "correlated",
+    errors: Literal["correlated", "drifting", "independent"] = "correlated",
     denoise: bool | Collection[str] | None = None,
     seed: int = 0,
     chains: int = 4,
@@ -74,7 +74,8 @@ def select_covariates(
     linear
         Fit the linear concurrent model, F_j = x·β_j(t).
     errors
-        `independent` ignores correlation within curves, and then selects far too much.
+        `correlated` allows for a drift from curve to curve where that changes the selection, and
+        `drifting` always. `independent` ignores all correlation, and selects far too much.
     denoise
         True, False, or the covariates to denoise. By default each is judged from the data.
     seed, chains, draws, warmup, max_sweeps, progress
@@ -98,12 +99,18 @@ def select_covariates(
     >>> fit.either("temperature", "feels_like") > 0.9
     True
     """
-    _check_choice("errors", errors, ("correlated", "independent"))
+    _check_choice("errors", errors, ("correlated", "drifting", "independent"))
     plan = Plan(seed, chains, warmup, draws, LEAST_SWEEPS, max_sweeps, STEP)
     columns, rows, notes = read_training(data, id, time, response, covariates)
     preparation, more_notes = prepare(rows, columns, denoise)
-    design = learn_design(rows, preparation, linear=linear, correlated=errors == "correlated")
+    design = learn_design(rows, preparation, linear=linear, correlated=errors != "independent")
     terms = design.data(rows)
+    if design.subjects and (subjects := rows.subjects):
+        notes.append(f"{subjects.note} The errors allow for that.")
+    if design.correlated:
+        design, drift_notes = settle_drift(design, terms, errors == "drifting", progress)
+        terms = with_drift(terms, design.drift)
+        notes += drift_notes
     packed = pack(terms, design.prior())
 
     def settled(draws: Draws) -> bool:
@@ -119,9 +126,6 @@ def select_covariates(
         "errors": errors,
         "denoise": _plain(denoise),
     }
-    if design.subjects and (subjects := rows.subjects):
-        notes.append(f"{subjects.note} The errors allow for that.")
-    notes += neighbours_note(run.draws, terms, rows.units)
     result = Selection(columns, rows, design, run, settings, notes + more_notes)
     warn_if_cut_short(result)
     return result

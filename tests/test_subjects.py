@@ -134,11 +134,3 @@ def test_selection_ignores_covariates_that_only_tell_subjects_apart(tmp_path):
     assert 0.88 < new["y"].between(band["lower"], band["upper"]).mean() < 0.99
     terms = (x.idata["log_likelihood"]["response"].mean() for x in (fit, plain))
     assert next(terms) > next(terms)
-
-
-def test_a_note_says_when_neighbouring_curves_are_alike():
-    table = days(0, 16)
-    order = np.random.default_rng(0).permutation(128)
-    for ids, alike in [(table.index // 15, True), (order[table.index // 15], False)]:
-        fit = bmgffm.select_covariates(table.assign(id=ids), covariates="load", chains=1, draws=20)
-        assert ("neighbours have like errors" in str(fit)) == alike

@@ -15,7 +15,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-__all__ = ["cholesky", "eigh", "log_det", "solve_lower", "solve_upper", "triangle"]
+__all__ = [
+    "cholesky",
+    "eigh",
+    "inverse",
+    "inverse_lower",
+    "log_det",
+    "solve_lower",
+    "solve_upper",
+    "triangle",
+]
 
 HANDED_ON = 200_000  # operations: `kMinWorkPerTask` in jaxlib's lapack_kernels.cc
 
@@ -40,6 +49,16 @@ def solve_lower(root: Array, right: ArrayLike, *, transpose: bool = False) -> Ar
 def solve_upper(root: Array, right: ArrayLike) -> Array:
     """Solve with the transpose of a lower triangle."""
     return solve_lower(root, right, transpose=True)
+
+
+def inverse_lower(root: Array) -> Array:
+    return solve_lower(root, jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape))
+
+
+def inverse(matrices: Array) -> Array:
+    """Of positive definite matrices."""
+    half = inverse_lower(cholesky(matrices))
+    return half.mT @ half
 
 
 def triangle(rows: Array) -> Array:

@@ -4,12 +4,14 @@
 
 Φ_i Ψ Φ_i' is the smooth part of an error curve and D_i the rough, serially correlated part.
 Where subjects give several curves, each curve of subject k also holds Φ_i u_k, with u_k ~ N(0, Ω).
+Where errors drift, curve i also holds Φ_i d_i, and d_i ~ N(0, Λ) follows the d of the curve before.
 This model is the specification: `bmgffm.inference.selection` samples exactly its posterior.
 """
 
 from itertools import product
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -55,6 +57,7 @@ class ConcurrentData(NamedTuple):
     error_basis: Array  # (row, function): φ(t), or zeros for independent errors
     filters: NDArray[np.float32]  # (choice, lag, row): see `bmgffm.models.serial`
     subject: NDArray[np.intp] | None = None  # (curve,) numbered from 0 without holes
+    link: Array | None = None  # (curve,) the correlation of its drift with that of the one before
 
 
 class ConcurrentPrior(NamedTuple):
@@ -65,7 +68,7 @@ class ConcurrentPrior(NamedTuple):
     mean_sd: Array  # (slab, column): the mean curve has slabs too, for its smoothness
     mean_weights: Array  # (slab,)
     excluded: float  # the inclusion rate is Beta(1, excluded)
-    error_scale: Array  # (function,) of the half-t₂ priors on the roots of Ψ's and Ω's diagonals
+    error_scale: Array  # (function,) of half-t₂ priors on the roots of Ψ's, Ω's and Λ's diagonals
     noise_shape: float  # each variance of D is InverseGamma(shape, rate)
     noise_rate: float
     serial_weights: Array  # (choice,) of D's serial correlation
@@ -120,6 +123,8 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
         shared = dist.MultivariateNormal(0.0, precision_matrix=_precision("subject_", prior))
         with numpyro.plate("subjects", int(data.subject.max()) + 1):
             scores += numpyro.sample("subject_scores", shared)[data.subject]
+    if data.link is not None:
+        scores += _drift(data.link, prior)
 
     serial = numpyro.sample("serial", dist.Categorical(prior.serial_weights))
     numpyro.sample(
@@ -133,8 +138,22 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
     )
 
 
+def _drift(link: Array, prior: ConcurrentPrior) -> Any:
+    """d (curve, function), a stationary autoregression."""
+    fresh = dist.MultivariateNormal(0.0, precision_matrix=_precision("drift_", prior))
+    with numpyro.plate("curves", link.size):
+        news = numpyro.sample("drift_news", fresh) * np.sqrt(1 - link**2)[:, None]
+
+    def next_curve(before: Any, own: Any) -> tuple[Any, Any]:
+        value = own[0] * before + own[1]
+        return value, value
+
+    scores = jax.lax.scan(next_curve, jnp.zeros_like(news[0]), (link, news))[1]
+    return numpyro.deterministic("drift_scores", scores)
+
+
 def _precision(prefix: str, prior: ConcurrentPrior) -> Any:
-    """Ψ⁻¹ or Ω⁻¹."""
+    """Ψ⁻¹, Ω⁻¹ or Λ⁻¹."""
     scale = prior.error_scale
     mixing = numpyro.sample(f"{prefix}mixing", dist.InverseGamma(0.5, scale**-2).to_event(1))
     return numpyro.sample(f"{prefix}precision", dist.Wishart(scale.size + 1, jnp.diag(mixing / 4)))

@@ -13,7 +13,7 @@ from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof
 
-__all__ = ["Design", "learn_design"]
+__all__ = ["Design", "learn_design", "with_drift"]
 
 Array = NDArray[np.float64]
 
@@ -34,6 +34,7 @@ class Design:
     correlated: bool  # whether errors are, within a curve
     least_dof: float = 0.0  # the floor under ν
     subjects: bool = False  # whether errors are correlated within a subject too
+    drift: float = 0.0  # the correlation of successive curves' drifts, or 0 for no drift
 
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
@@ -43,10 +44,11 @@ class Design:
         """The model's data for the rows that have a response. They must be sorted."""
         terms = self.terms(rows, self.preparation.apply(rows), rows.answered)
         subjects = rows.subjects if self.subjects else None
-        return terms._replace(
+        terms = terms._replace(
             filters=filters(terms.curve, rows.time[rows.answered]),
             subject=None if subjects is None else subjects.owner,
         )
+        return with_drift(terms, self.drift)
 
     def terms(
         self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
@@ -66,6 +68,14 @@ class Design:
             error_basis=self.preparation.basis(time) * self.correlated,
             filters=np.empty(0, np.float32),
         )
+
+
+def with_drift(data: ConcurrentData, link: float) -> ConcurrentData:
+    """Link each curve to the one before, unless that is another subject's or `link` is 0."""
+    if not link:
+        return data
+    series = np.zeros(data.curve[-1] + 1, int) if data.subject is None else data.subject
+    return data._replace(link=link * (np.diff(series, prepend=-1) == 0))
 
 
 def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlated: bool) -> Design:

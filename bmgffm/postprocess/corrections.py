@@ -79,6 +79,8 @@ def corrected_regression(draws: Draws, data: ConcurrentData) -> Draws:
     if data.subject is not None:
         scores = few["subject_scores"][:, data.subject[data.curve]]
         residuals -= np.sum(scores * data.error_basis, axis=-1)
+    if data.link is not None:
+        residuals -= np.sum(few["drift_scores"][:, data.curve] * data.error_basis, axis=-1)
 
     each = [
         _pulls({name: x[i] for name, x in few.items()}, data, columns, residual)

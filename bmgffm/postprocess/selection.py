@@ -24,6 +24,7 @@ __all__ = [
     "monitored",
     "near_duplicates",
     "pooled",
+    "shared_covariance",
 ]
 
 Array = NDArray[np.float64]
@@ -38,6 +39,12 @@ PROBES = 6  # rows whose fitted values are monitored
 def pooled(draws: NDArray[Any]) -> NDArray[Any]:
     """Join the dimensions of chains and draws."""
     return draws.reshape(-1, *draws.shape[2:])
+
+
+def shared_covariance(draws: Draws) -> Array:
+    """Ω + Λ, of the normal errors that curves share. Either is zero where the model lacks it."""
+    names = [name for name in ("subject_precision", "drift_precision") if name in draws]
+    return sum((np.linalg.inv(draws[name]) for name in names), np.zeros_like(draws["precision"]))
 
 
 def indicators(draws: Draws, names: Sequence[str]) -> xr.Dataset:
@@ -70,8 +77,8 @@ def monitored(
         fitted += draws["coefficients"][:, :, j] @ columns
 
     moments = data.error_basis.T @ data.error_basis / data.curve.size
-    precisions = ["precision", "subject_precision"] if design.subjects else ["precision"]
-    smooth = sum(np.sum(np.linalg.inv(draws[name]) * moments, axis=(2, 3)) for name in precisions)
+    covariance = np.linalg.inv(draws["precision"]) + shared_covariance(draws)
+    smooth = np.sum(covariance * moments, axis=(2, 3))
     shares = np.bincount(data.noise_bin) / data.curve.size
     scale = np.sqrt(smooth + draws["noise"][..., : shares.size] @ shares)
 

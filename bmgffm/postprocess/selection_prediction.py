@@ -13,12 +13,13 @@ from bmgffm.covariates.preparation import Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import COMPILER_OPTIONS, Draws
+from bmgffm.inference.linalg import inverse
 from bmgffm.inference.selection import Packed
-from bmgffm.inference.selection.errors import Errors, curve_log_likelihood
+from bmgffm.inference.selection.drift import given_neighbours
+from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, own_errors
 from bmgffm.inference.selection.moves import Effects, residual_of
-from bmgffm.inference.selection.subjects import own_errors
 from bmgffm.models.concurrent_design import Design
-from bmgffm.postprocess.selection import pooled
+from bmgffm.postprocess.selection import pooled, shared_covariance
 
 __all__ = ["effect_draws", "log_likelihood", "predict", "widening"]
 
@@ -49,9 +50,7 @@ def predict(
     reach = stdtrit(pooled(draws["dof"]), (1 + prob) / 2) ** 2 / len(mean) * noise
     normal_square = NormalDist().inv_cdf((1 + prob) / 2) ** 2
     smooth = np.tensordot(reach, np.linalg.inv(pooled(draws["precision"])), 1)
-    if design.subjects:  # a new subject's error, which is normal
-        between = np.linalg.inv(pooled(draws["subject_precision"])).mean(axis=0)
-        smooth += noise * normal_square * between
+    smooth += noise * normal_square * pooled(shared_covariance(draws)).mean(axis=0)
     white = reach @ pooled(draws["noise"])
 
     estimate, square = np.empty((2, rows.time.size))
@@ -87,7 +86,8 @@ def widening(misses: Array, unit: NDArray[np.intp], prob: float) -> float:
 def log_likelihood(draws: Draws, design: Design, data: Packed) -> Array:
     """The log density of each curve's response in the user's units, (chain, draw, curve).
 
-    It is conditional on the error that the curve's subject adds, if there are subjects.
+    It is conditional on the error that the curve's subject adds, and on its neighbours' drifts.
+    What those leave open of its own drift joins Ψ, which gives it a t's tails.
     """
     rows = data.curve_rows[data.curve_rows > 0]
     with jax.enable_x64(True):
@@ -105,6 +105,11 @@ def _one_draw(draw: dict[str, jax.Array], data: Packed) -> jax.Array:
     included = jnp.append(True, draw["included"] > 0)
     coefficients = jnp.vstack([draw["mean_coefficients"], draw["coefficients"]])
     residual = residual_of(Effects(included, unused, coefficients, unused), data)
-    residual = own_errors(residual, draw.get("subject_scores"), data)
-    errors = Errors(draw["precision"], unused, draw["noise"], draw["serial"], draw["dof"], unused)
+    precision, drift = draw["precision"], None
+    if data.link is not None:
+        drift, share = given_neighbours(draw["drift_scores"][: data.link.size], data.link)
+        news = share[..., None] * inverse(draw["drift_precision"])
+        precision = inverse(inverse(precision) + news)
+    residual = own_errors(residual, draw.get("subject_scores"), drift, data)
+    errors = Errors(precision, unused, draw["noise"], draw["serial"], draw["dof"], unused)
     return curve_log_likelihood(errors, residual, data)

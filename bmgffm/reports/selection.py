@@ -95,11 +95,14 @@ def methods(selection: Selector) -> str:
             f"({basis.x_size} for a covariate and {basis.time_size} for time). Prediction bands "
             "are split-conformal, with whole curves held out."
         )
-    shared = ", and a subject’s curves shared a smooth error" * selection.design.subjects
+    design = selection.design
+    errors = ("correlated" if design.correlated else "independent") + " within a curve"
+    errors += ". A subject’s curves shared a smooth error" * design.subjects
+    errors += ". A smooth error drifted from curve to curve" * (design.drift > 0)
     return model + (
         "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "
-        f"were t-distributed and {options['errors']} within a curve{shared}. Covariates with a "
+        f"were t-distributed and {errors}. Covariates with a "
         f"posterior probability over {ENOUGH} were selected, with the likeliest standing for a set "
         "of near-duplicates. Effects and predictions are averages over all models."
     )

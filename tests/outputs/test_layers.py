@@ -16,7 +16,7 @@ LAYERS = [
     {"models"},
     {"inference"},
     {"postprocess"},
-    {"results"},
+    {"pilots", "results"},
     {"factors", "selection", "plots"},
     {"channels", "reports"},
     {"cli"},

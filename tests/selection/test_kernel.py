@@ -14,11 +14,12 @@ from scipy.stats import multivariate_normal, multivariate_t
 from bmgffm.covariates.surfaces import COLUMNS, block
 from bmgffm.inference.selection import State, start
 from bmgffm.inference.selection.blocks import gram
-from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, whitening
+from bmgffm.inference.selection.drift import Drift, given_neighbours
+from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, own_errors, whitening
 from bmgffm.inference.selection.kernel import step
 from bmgffm.inference.selection.layout import row_slots
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
-from bmgffm.inference.selection.subjects import SubjectErrors, own_errors
+from bmgffm.inference.selection.subjects import SubjectErrors
 from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
 from bmgffm.models.serial import LAGS, REACH, SHARE, SerialNormal, filters
 from tests.selection.problems import (
@@ -30,7 +31,7 @@ from tests.selection.problems import (
 )
 
 COUNTS = [1, 3, 5, 9, 10]
-SUBJECTS = np.array([0, 1, 2, 1, 2])
+SUBJECTS, LINK = np.array([0, 1, 1, 2, 2]), np.array([0, 0, 0.8, 0, 0.8])
 REPLICATES, SWEEPS = 1000, 3
 LIMIT = 4.0  # standard errors
 QUICK = {"xla_backend_optimization_level": 1}
@@ -44,9 +45,10 @@ def float64():
 
 def statistics(state, data):
     """Bounded functions of the parameters, and of them together with the response."""
-    effects, errors, subjects = state
+    effects, errors, subjects, drift = state
     included = effects.included[1:4] * 1.0
-    residual = own_errors(residual_of(effects, data), subjects and subjects.scores, data)
+    shared = subjects and subjects.scores, drift and drift.scores
+    residual = own_errors(residual_of(effects, data), *shared, data)
     fit = curve_log_likelihood(errors, residual, data)[: len(COUNTS)]
     smooth = jnp.linalg.inv(errors.precision)
     sizes = jnp.sum(effects.coefficients[:4] ** 2, axis=1)
@@ -57,6 +59,11 @@ def statistics(state, data):
         between, scores = jnp.diag(jnp.linalg.inv(subjects.precision))[:2], subjects.scores[:3]
         positive = jnp.array([*positive, *between, subjects.mixing[0], *scores[:, 0] ** 2])
         fit = jnp.append(fit, 20 * scores[:, 0] * effects.coefficients[0, 0])
+    if drift:
+        along, scores = jnp.diag(jnp.linalg.inv(drift.precision))[:2], drift.scores[: len(COUNTS)]
+        positive = jnp.array([*positive, *along, drift.mixing[0], *scores[:, 0] ** 2])
+        pairs = scores[1:] * scores[:-1], scores * subjects.scores[SUBJECTS]
+        fit = jnp.concatenate([fit, *(20 * jnp.sign(x).mean(axis=1) for x in pairs)])
     return jnp.concatenate(
         [
             included,
@@ -71,11 +78,13 @@ def statistics(state, data):
     )
 
 
-@pytest.fixture(scope="module", params=[None, SUBJECTS], ids=["curves", "subjects"])
+@pytest.fixture(
+    scope="module", params=[{}, {"subject": SUBJECTS, "link": LINK}], ids=["own", "shared"]
+)
 def geweke(float64, request):
-    """Draw everything from the model, sweep, and see whether any statistic has drifted."""
+    """Draw everything from the model, sweep, and see whether any statistic has moved."""
     data, prior = problem(COUNTS)
-    data = data._replace(subject=request.param)
+    data = data._replace(**request.param)
     packed = pack_tightly(data, prior)
     draw = Predictive(concurrent_model, num_samples=REPLICATES)
     joint = jax.jit(lambda key: draw(key, data, prior, observed=False), compiler_options=QUICK)
@@ -97,26 +106,29 @@ def geweke(float64, request):
             response=packed.response.at[row_slots(data.curve)].set(draw["response"])
         )
 
-        subjects = None
+        subjects = drift = None
         if data.subject is not None:
             scores, *rest = (draw[f"subject_{name}"] for name in SubjectErrors._fields)
             subjects = SubjectErrors(jnp.pad(scores, [(0, 1), (0, 0)]), *rest)
+            scores, *rest = (draw[f"drift_{name}"] for name in Drift._fields)
+            drift = Drift(jnp.pad(scores, [(0, 3), (0, 0)]), *rest)
 
         def sweep(state, key):
             return step(key, state, own, 1.0), statistics(state, own)
 
-        first = State(effects, errors, subjects)
+        first = State(effects, errors, subjects, drift)
         trace = lax.scan(sweep, first, jax.random.split(key, SWEEPS + 1))[1]
         return trace[-1] - trace[0]
 
     inputs = jax.random.split(jax.random.key(1), REPLICATES), joint(jax.random.key(0))
     run = jax.jit(lambda p, x: lax.map(lambda a: replicate(p, *a), x), compiler_options=QUICK)
 
-    def scores(**changes):
-        drift = np.asarray(run(packed._replace(**changes), inputs))
-        drift = drift[:, drift.any(axis=0)]
-        assert drift.shape[1] > 30  # the sweep moves nearly every statistic
-        return drift.mean(axis=0) / drift.std(axis=0) * np.sqrt(REPLICATES)
+    def scores(planted=False):
+        wrong = {"excluded": np.float64(2.5)} if data.link is None else {"link": 0.9 * packed.link}
+        change = np.asarray(run(packed._replace(**wrong) if planted else packed, inputs))
+        change = change[:, change.any(axis=0)]
+        assert change.shape[1] > 30  # the sweep moves nearly every statistic
+        return change.mean(axis=0) / change.std(axis=0) * np.sqrt(REPLICATES)
 
     return scores
 
@@ -126,7 +138,7 @@ def test_sweeps_keep_the_joint_distribution(geweke):
 
 
 def test_the_joint_distribution_test_finds_a_planted_error(geweke):
-    assert np.abs(geweke(excluded=np.float64(2.5))).max() > LIMIT
+    assert np.abs(geweke(planted=True)).max() > LIMIT
 
 
 def test_inclusion_equals_exact_enumeration():
@@ -209,19 +221,44 @@ def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
         assert likelihood[i] == pytest.approx(student.logpdf(data.response[own]))
 
 
-def test_gram_integrates_out_the_subjects_errors():
+def correlation_along(link):
+    root = np.linalg.solve(np.eye(link.size) - np.diag(link[1:], -1), np.diag(1 - link**2) ** 0.5)
+    return root @ root.T
+
+
+@pytest.mark.parametrize(
+    ("subject", "link"), [(SUBJECTS, None), (None, np.r_[0, [0.7] * 4]), (SUBJECTS, LINK)]
+)
+def test_gram_integrates_out_the_shared_errors(subject, link):
     data, prior = problem(COUNTS)
-    packed = pack_tightly(data._replace(subject=SUBJECTS), prior)
-    errors, between = some_errors(packed), some_errors(packed, seed=1).precision
+    packed = pack_tightly(data._replace(subject=subject, link=link), prior)
+    errors = some_errors(packed)
+    covariance, precisions = dense_covariance(data, errors), [None, None]
+    along = (
+        None if subject is None else subject == subject[:, None],
+        None if link is None else correlation_along(link),
+    )
+    for k, correlation in enumerate(along):
+        if correlation is not None:
+            precisions[k] = some_errors(packed, seed=k + 1).precision
+            shared = data.error_basis @ np.linalg.solve(precisions[k], data.error_basis.T)
+            covariance += shared * correlation[np.ix_(data.curve, data.curve)]
     precision, linear = jax.jit(
-        lambda p: gram(jnp.array([0]), p.response, whitening(errors, p, between), p)
+        lambda p: gram(jnp.array([0]), p.response, whitening(errors, p, *precisions), p),
+        compiler_options=QUICK,
     )(packed)
-    owner = SUBJECTS[data.curve]
-    shared = data.error_basis @ np.linalg.solve(between, data.error_basis.T)
-    covariance = dense_covariance(data, errors) + shared * (owner == owner[:, None])
     solved = np.linalg.solve(covariance, data.mean_basis.T)
     np.testing.assert_allclose(precision, data.mean_basis @ solved, atol=1e-7)
     np.testing.assert_allclose(linear, data.response @ solved, atol=1e-7)
+
+
+def test_a_drift_given_its_neighbours_equals_the_dense_formula():
+    link, scores = np.array([0, 0.8, 0.6, 0, 0.5]), np.arange(10.0).reshape(5, 2)
+    precision = np.linalg.inv(correlation_along(link))
+    variance = 1 / np.diag(precision)[:, None]
+    mean, share = given_neighbours(scores, link)
+    np.testing.assert_allclose(share, variance)
+    np.testing.assert_allclose(mean, scores - variance * (precision @ scores), atol=1e-12)
 
 
 @pytest.mark.parametrize("choice", [0, 5, SHARE.size - 1])

@@ -48,8 +48,8 @@ def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tupl
 
     shapes = (size, size), (data.curve_rows.size, functions, size), (size, LAGS)
     total, smooth, _ = lax.fori_loop(0, data.tiles, add_tile, tuple(map(jnp.zeros, shapes)))
-    if white.pooling is not None:
-        smooth = jnp.concatenate([smooth, white.pooling.pool(smooth, data)])
+    if shared := white.pooling:
+        smooth = jnp.concatenate([smooth, *shared.pool(shared.carrier @ smooth, data)])
     smooth = smooth.reshape(-1, size)
     total = total - smooth.T @ smooth
     return total[:-1, :-1], total[-1, :-1]

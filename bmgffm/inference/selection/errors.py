@@ -12,9 +12,10 @@ from jax import Array, lax
 from jax.ops import segment_sum
 from jax.scipy.special import logsumexp
 
-from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
+from bmgffm.inference.linalg import cholesky, inverse_lower, log_det, solve_lower, solve_upper
 from bmgffm.inference.random import chi_square, choose, lattice_step, normals, uniforms
 from bmgffm.inference.selection.layout import SEGMENT, Packed
+from bmgffm.inference.selection.pooling import Pooling, pooling
 from bmgffm.inference.selection.wishart import covariance_dofs, draw_covariance, draw_stretch
 from bmgffm.inference.student import log_student
 from bmgffm.models.serial import apply_filter
@@ -23,7 +24,7 @@ __all__ = [
     "Errors",
     "Whitening",
     "curve_log_likelihood",
-    "smooth_part",
+    "own_errors",
     "update_errors",
     "whitening",
 ]
@@ -40,24 +41,17 @@ class Errors(NamedTuple):
     spread: Array  # (curve,) c
 
 
-class Pooling(NamedTuple):
-    """What integrates out each subject's scores, whose precision is `root`·`root`'."""
-
-    carrier: Array  # (curve, function, function): from H_i B_i to root⁻¹Φ_i'Σ_i⁻¹A_i
-    root: Array  # (subject, function, function)
-    information: Array  # (subject, function, function): the sum of Φ_i'Σ_i⁻¹Φ_i
-
-    def pool(self, smooth: Array, data: Packed) -> Array:
-        """P_k (subject, function, column), from each curve's H_i B_i."""
-        return segment_sum(self.carrier @ smooth, data.subject, len(self.root))
-
-
 class Whitening(NamedTuple):
-    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i) − Σ_k P_k'P_k, where B is A after `filter`."""
+    """A'Σ⁻¹A = B'B − Σ_i (H_i B_i)'(H_i B_i) − P'P, where B is A after `filter`."""
 
     filter: Array  # (lag, slot)
     smoother: Array  # (segment, function, slot): H
-    pooling: Pooling | None = None  # where there are subjects
+    pooling: Pooling | None = None  # where curves share errors
+
+    def smooth(self, residual: Array, data: Packed) -> Array:
+        """Each curve's H_i B_i (curve, function, 1) for one column."""
+        filtered = apply_filter(self.filter, residual).reshape(-1, SEGMENT, 1)
+        return segment_sum(self.smoother @ filtered, data.curve, data.curve_rows.size)
 
 
 class _Projection(NamedTuple):
@@ -102,7 +96,7 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     stretch = draw_stretch(stretch_noise, scores, *likelihood, mixing, data.error_scale)
     scores, mixing = scores * stretch, mixing / stretch**2
 
-    rough = residual - smooth_part(scores, data)
+    rough = residual - _smooth_part(scores, data)
     rough = lax.optimization_barrier(rough * _in_slots(lax.rsqrt(spread), data))
     serial, noise = _rough_part(serial_uniform, for_noise, rough, data)
 
@@ -111,26 +105,23 @@ def update_errors(key: Array, errors: Errors, residual: Array, data: Packed) -> 
     return Errors(precision, mixing, noise, serial, dof, spread)
 
 
-def whitening(errors: Errors, data: Packed, subject_precision: Array | None = None) -> Whitening:
-    """Σ⁻¹ in the form that Gram matrices need. With Ω⁻¹, Σ holds the subjects' errors too."""
+def whitening(
+    errors: Errors, data: Packed, subjects: Array | None = None, drift: Array | None = None
+) -> Whitening:
+    """Σ⁻¹ in the form that Gram matrices need. With Ω⁻¹ and Λ⁻¹, Σ holds those errors too."""
     weights = _filter(errors, data)
     basis = _in_segments(apply_filter(weights, data.error_basis))
     grams = _curve_grams(basis, data)
-    root = cholesky(errors.precision + grams)
-    identity = jnp.broadcast_to(jnp.eye(root.shape[-1]), root.shape)
-    inverse = solve_lower(root, identity)
+    inverse = inverse_lower(cholesky(errors.precision + grams))
     smoother = jnp.einsum("sab,sbn->san", inverse[data.curve], basis)
     white = Whitening(weights * _in_slots(lax.rsqrt(errors.spread), data), smoother)
-    if subject_precision is None:
+    if subjects is None and drift is None:
         return white
 
     inverse *= lax.rsqrt(errors.spread)[:, None, None]
     carrier = errors.precision @ inverse.mT
-    information = segment_sum(carrier @ inverse @ grams, data.subject, data.subject_curves.size)
-    root = cholesky(subject_precision + information)
-    return white._replace(
-        pooling=Pooling(solve_lower(root[data.subject], carrier), root, information)
-    )
+    information = carrier @ inverse @ grams
+    return white._replace(pooling=pooling(carrier, information, subjects, drift, data))
 
 
 def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array:
@@ -146,7 +137,16 @@ def curve_log_likelihood(errors: Errors, residual: Array, data: Packed) -> Array
     return log_student(distance, errors.dof, data.curve_rows) - log_determinant / 2
 
 
-def smooth_part(scores: Array, data: Packed) -> Array:
+def own_errors(
+    residual: Array, subject_scores: Array | None, drift_scores: Array | None, data: Packed
+) -> Array:
+    """The residual less what the subjects and the drift add, where the model has them."""
+    if subject_scores is not None:
+        residual -= _smooth_part(subject_scores[data.subject], data)
+    return residual if drift_scores is None else residual - _smooth_part(drift_scores, data)
+
+
+def _smooth_part(scores: Array, data: Packed) -> Array:
     """Φ times its curve's row of `scores`, in each slot."""
     return jnp.sum(data.error_basis * _in_slots(scores.T, data), axis=0)
 

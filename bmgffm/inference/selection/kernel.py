@@ -9,10 +9,11 @@ from jax import Array
 
 from bmgffm.covariates.surfaces import COLUMNS
 from bmgffm.inference.driver import Kernel
-from bmgffm.inference.selection.errors import Errors, update_errors, whitening
+from bmgffm.inference.selection.drift import Drift, update_drift
+from bmgffm.inference.selection.errors import Errors, own_errors, update_errors, whitening
 from bmgffm.inference.selection.layout import Packed
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
-from bmgffm.inference.selection.subjects import SubjectErrors, own_errors, update_subjects
+from bmgffm.inference.selection.subjects import SubjectErrors, update_subjects
 from bmgffm.models.concurrent import SHARES, SIZES
 
 __all__ = ["KERNEL", "State", "record", "start", "step"]
@@ -24,6 +25,7 @@ class State(NamedTuple):
     effects: Effects
     errors: Errors
     subjects: SubjectErrors | None = None
+    drift: Drift | None = None
 
 
 def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
@@ -47,34 +49,43 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
             spread=np.ones(data.curve_rows.size),  # type: ignore[arg-type]
         ),
     )
-    if data.subject is None:
-        return state
-    scores = np.zeros((data.subject_curves.size, data.error_scale.size))
-    return state._replace(subjects=SubjectErrors(scores, *state.errors[:2]))  # type: ignore[arg-type]
+    precision, mixing = state.errors[:2]
+    if data.subject is not None:
+        scores = np.zeros((data.subject_curves.size, mixing.size))
+        state = state._replace(subjects=SubjectErrors(scores, precision, mixing))  # type: ignore[arg-type]
+    if data.link is not None:
+        scores = np.zeros((data.link.size, mixing.size))
+        state = state._replace(drift=Drift(scores, precision, mixing))  # type: ignore[arg-type]
+    return state
 
 
 def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
-    """Update the error process, each block alone, a pair of similar blocks, then the subjects.
+    """Update the curves' own errors, each block alone, a pair of blocks, then the shared errors.
 
-    The blocks' moves integrate out the subjects' scores, so those are drawn last.
+    The blocks' moves integrate out the shared errors' scores, so those are drawn last.
     """
-    errors_key, singles_key, pair_key, subjects_key = jax.random.split(key, 4)
-    subjects, residual = state.subjects, residual_of(state.effects, data)
+    errors_key, singles_key, pair_key, subjects_key, drift_key = jax.random.split(key, 5)
+    effects, errors, subjects, drift = state
+    residual = residual_of(effects, data)
     scores, precision, _ = subjects or (None, None, None)
-    errors = update_errors(errors_key, state.errors, own_errors(residual, scores, data), data)
-    white = whitening(errors, data, precision)
-    effects, residual = update_singles(
-        singles_key, state.effects, residual, white, data, warmth < 1
-    )
+    own = own_errors(residual, scores, drift.scores if drift else None, data)
+    errors = update_errors(errors_key, errors, own, data)
+    white = whitening(errors, data, precision, drift.precision if drift else None)
+    effects, residual = update_singles(singles_key, effects, residual, white, data, warmth < 1)
     effects, residual = update_pair(pair_key, effects, residual, white, data)
-    if subjects:
-        subjects = update_subjects(subjects_key, subjects, residual, white, data)
-    return State(effects, errors, subjects)
+    if shared := white.pooling:
+        linear = shared.carrier @ white.smooth(residual, data)
+        if subjects:
+            subjects = update_subjects(subjects_key, subjects, linear, shared, data)
+            linear -= shared.information @ subjects.scores[data.subject, :, None]
+        if drift:
+            drift = update_drift(drift_key, drift, linear, shared, data)
+    return State(effects, errors, subjects, drift)
 
 
 def record(state: State, data: Packed) -> dict[str, Array]:
-    """The model's parameters, without those of single curves. Covariates keep their padding."""
-    effects, errors, subjects = state
+    """The model's parameters, without the curves' own errors. Covariates keep their padding."""
+    effects, errors, subjects, drift = state
     kept = {
         "included": effects.included[1:].astype(jnp.int8),
         "slab": effects.slab[1:].astype(jnp.int16),
@@ -88,6 +99,9 @@ def record(state: State, data: Packed) -> dict[str, Array]:
     if subjects:
         kept["subject_scores"] = subjects.scores.astype(jnp.float32)
         kept["subject_precision"] = subjects.precision
+    if drift:
+        kept["drift_scores"] = drift.scores.astype(jnp.float32)
+        kept["drift_precision"] = drift.precision
     return kept
 
 

@@ -50,6 +50,7 @@ class Packed(NamedTuple):
     dofs: Any
     subject: Any = None  # (curve,) where subjects have several curves
     subject_curves: Any = None  # (subject,) zero in the padding
+    link: Any = None  # (curve,) where errors drift; zero in the padding
 
 
 def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -> Packed:
@@ -96,6 +97,7 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -
         noise_shape=np.float64(prior.noise_shape),
         noise_rate=np.float64(prior.noise_rate),
         dofs=prior.dofs,
+        link=None if data.link is None else _pad(data.link, curves),
     )
     if data.subject is None:
         return packed

@@ -50,11 +50,12 @@ def fit_selection(effect=2.0, **options):
     return bmgffm.select_covariates(regression(effect), response=RESPONSE, **SHORT, **options)
 
 
-def fit_subjects():
+def fit_subjects(**options):
     """A selection with three curves from each subject."""
     table = regression()
     table["subject"], table["day"] = divmod(table.pop("id"), 3)
-    return bmgffm.select_covariates(table, id=["subject", "day"], response=RESPONSE, **SHORT)
+    ids = ["subject", "day"]
+    return bmgffm.select_covariates(table, id=ids, response=RESPONSE, **SHORT, **options)
 
 
 def fit_penalized(effect=2.0):
@@ -67,6 +68,7 @@ FITS = {
     "noise": fit_noise,
     "selection": fit_selection,
     "subjects": fit_subjects,
+    "drift": lambda: fit_subjects(errors="drifting"),
     "penalized": fit_penalized,
 }
 

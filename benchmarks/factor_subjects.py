@@ -1,18 +1,21 @@
-"""Findings when each subject gives several curves, with and without the subjects in the ids.
+"""Findings when curves are alike, because one subject gives several or because they drift.
 
     python -m benchmarks.factor_subjects [DESIGN ...] [--sets N]
 
 Both groups of a data set come from one population, so any contrast or specific share is false.
+Each fit is read with its subjects named, with its curves only numbered, and as independent curves.
 """
 
 import argparse
 from dataclasses import replace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import bmgffm
+from bmgffm.postprocess import neighbours
 from bmgffm.results.factor import FactorFit
 
 FIRST_SEED, NOISE = 11_000, 0.3
@@ -29,6 +32,14 @@ class Design(NamedTuple):
     paired: bool = False  # whether both groups have the same subjects
 
 
+class Drift(NamedTuple):
+    """Half the variance of successive curves drifts."""
+
+    mixed: bool  # whether the groups come in random order, or one after the other
+    curves: int = 200
+    link: float = 0.85
+
+
 DESIGNS = {
     "many trials": Design(12, (20, 20), 0.5),
     "three trials": Design(20, (3, 3), 0.7),
@@ -37,6 +48,8 @@ DESIGNS = {
     "unlike trials": Design(12, (10, 10), 0.0),
     "paired": Design(24, (1, 1), 0.8, paired=True),
     "paired trials": Design(12, (10, 10), 0.5, paired=True),
+    "drift in blocks": Drift(mixed=False),
+    "drift in random order": Drift(mixed=True),
 }
 
 
@@ -54,6 +67,15 @@ def draw(design: Design, rng: np.random.Generator) -> pd.DataFrame:
     return table.rename_axis(["subject", "trial", "group"]).reset_index()
 
 
+def draw_drift(design: Drift, rng: np.random.Generator) -> pd.DataFrame:
+    trial = np.arange(design.curves)
+    root = np.linalg.cholesky(design.link ** np.abs(trial - trial[:, None]))
+    scores = rng.normal(root @ rng.standard_normal((trial.size, len(WAVES)))) / np.sqrt(2)
+    group = 2 * (rng.permutation(trial) if design.mixed else trial) // trial.size
+    table = pd.DataFrame(rng.normal(MEAN + scores @ WAVES, NOISE), columns=GRID)
+    return table.assign(trial=trial, group=group)
+
+
 def findings(fit: FactorFit) -> dict:
     means, variances, contrast = fit.means(), fit.variances(), fit.contrast(0, 1)
     specific = fit.variance_shares().sel(part="specific")
@@ -69,16 +91,21 @@ def findings(fit: FactorFit) -> dict:
     }
 
 
-def study(design: Design, sets: int) -> pd.DataFrame:
-    known, hidden = [], []
+def study(design: Design | Drift, sets: int) -> pd.DataFrame:
+    found = {"named": [], "numbered": [], "independent": []}
     for seed in range(FIRST_SEED, FIRST_SEED + sets):
-        table = draw(design, np.random.default_rng(seed))
-        ids = ["subject", "trial", "group"]
+        rng = np.random.default_rng(seed)
+        if isinstance(design, Drift):
+            table, ids = draw_drift(design, rng), "trial"
+        else:
+            table, ids = draw(design, rng), ["subject", "trial", "group"]
         fit = bmgffm.fit_factors(table, id=ids, group="group", chains=2, draws=300)
-        known.append(findings(fit))
+        found["named"].append(findings(fit))
         numbered = replace(fit.data, ids=pd.RangeIndex(len(table), name="id"))
-        hidden.append(findings(replace(fit, data=numbered)))
-    return pd.DataFrame({"known": pd.DataFrame(known).mean(), "not": pd.DataFrame(hidden).mean()})
+        found["numbered"].append(findings(replace(fit, data=numbered)))
+        with patch.object(neighbours, "LEAST_RUN_GAIN", np.inf):
+            found["independent"].append(findings(replace(fit, data=numbered)))
+    return pd.DataFrame({name: pd.DataFrame(rows).mean() for name, rows in found.items()})
 
 
 if __name__ == "__main__":

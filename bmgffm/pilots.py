@@ -6,16 +6,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from bmgffm.covariates.fpca import curve_sums
 from bmgffm.covariates.preparation import correlations
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import ConcurrentData, ConcurrentPrior
-from bmgffm.models.concurrent_design import Design, with_drift
-from bmgffm.postprocess.neighbours import LINKS, drift_gains
+from bmgffm.models.concurrent_design import Design, series, with_drift
+from bmgffm.postprocess.neighbours import LINKS, SCORES, drift_gains
 from bmgffm.postprocess.selection import NEAR_DUPLICATE
 
 __all__ = ["settle_drift"]
+
+Array = NDArray[np.float64]
 
 PILOT = Plan(seed=0, chains=1, warmup=12, draws=8)  # one seed, so that every seed has one model
 LEAST_GAIN, LEAST_COVARIATE_GAIN = 4.5, 9.0  # in log likelihood
@@ -37,11 +40,11 @@ def settle_drift(
     A drift slows sampling several times over. Where it leaves the selection alone, it leaves the
     effects' bands about as wide too.
     """
-    response, *covariates = drift_gains([data.response, *data.features[:, 0]], data).max(axis=0)
+    response, *covariates = _gains([data.response, *data.features[:, 0]], data).max(axis=0)
     if not forced and response < LEAST_GAIN and max(covariates) < LEAST_COVARIATE_GAIN:
         return design, []
     without = _pilot(data, design.prior(), progress)
-    gains = drift_gains([_residual(without, data)], data)
+    gains = _gains([_residual(without, data)], data)
     drifting = replace(design, drift=float(LINKS[gains.argmax()]))
     if gains.max() < LEAST_GAIN:
         return drifting if forced else design, []
@@ -57,6 +60,13 @@ def settle_drift(
     return design, [HARMLESS]
 
 
+def _gains(columns: list[Array], data: ConcurrentData) -> Array:
+    """`drift_gains` (link, column), from each curve's smoothest scores."""
+    sums, rows = curve_sums(data.curve), np.bincount(data.curve)
+    weights = data.error_basis[:, :SCORES] / rows[data.curve, None]
+    return drift_gains(np.array([sums @ (weights * x[:, None]) for x in columns]), series(data))
+
+
 def _pilot(data: ConcurrentData, prior: ConcurrentPrior, progress: bool | None) -> Draws:
     packed = pack(data, prior)
     run = sample(KERNEL, packed, partial(start, packed), PILOT, settled=bool, progress=progress)
@@ -65,7 +75,7 @@ def _pilot(data: ConcurrentData, prior: ConcurrentPrior, progress: bool | None) 
     return {name: x[0] for name, x in run.draws.items()}
 
 
-def _residual(draws: Draws, data: ConcurrentData) -> NDArray[np.float64]:
+def _residual(draws: Draws, data: ConcurrentData) -> Array:
     residual = data.response - draws["mean_coefficients"].mean(axis=0) @ data.mean_basis
     for j in np.flatnonzero(draws["included"].any(axis=0)):
         residual -= draws["coefficients"][:, j].mean(axis=0) @ block(

@@ -1,6 +1,7 @@
 """Several curves from each subject: who the subjects are, and what both models make of them."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from scipy import stats
 
 import bmgffm
+from bmgffm.postprocess import neighbours
 from bmgffm.subjects import subjects_in_groups, subjects_in_regression
 
 GRID = np.linspace(0, 1, 60)
@@ -57,8 +59,15 @@ def fit_trials(trials, paired):
     return fit, values.mean(axis=2)
 
 
-def as_independent(fit):
+def numbered(fit):
     return replace(fit, data=replace(fit.data, ids=pd.RangeIndex(len(fit.data.ids), name="id")))
+
+
+def as_independent(fit):
+    plain = numbered(fit)
+    with patch.object(neighbours, "LEAST_RUN_GAIN", np.inf):
+        assert not plain._posterior.owners
+    return plain
 
 
 def width(band):
@@ -89,6 +98,13 @@ def test_bands_count_subjects_not_trials(trials):
     assert shares.lower.min() >= 0 and shares.upper.max() <= 1
     assert "come from 20 subjects" in " ".join(str(fit).split())
     assert "subjects" not in str(plain)
+
+
+def test_bands_allow_for_subjects_that_only_the_order_of_the_curves_shows(trials):
+    fit, averages = numbered(trials[0]), trials[1]
+    assert width(fit.means()) == pytest.approx(student_width(averages), rel=0.3)
+    assert width(fit.variances()) > 1.5 * width(as_independent(fit).variances())
+    assert "neighbours are alike" in " ".join(str(fit).split())
 
 
 def test_a_group_of_two_subjects_keeps_the_models_bands_and_says_so(trials):
@@ -123,7 +139,8 @@ def days(seed, subjects):
 def test_selection_ignores_covariates_that_only_tell_subjects_apart(tmp_path):
     table, new = days(0, 16), days(1, 100)
     options = {"covariates": list(table.columns[:7]), "chains": 1, "draws": 100}
-    plain = bmgffm.select_covariates(table.assign(id=table.index // 15), **options)
+    at_random = np.random.default_rng(0).permutation(128).repeat(15)
+    plain = bmgffm.select_covariates(table.assign(id=at_random), **options)
     assert len(plain.selected) > 2
 
     fit = bmgffm.select_covariates(table, id=["subject", "day"], **options)

@@ -13,7 +13,7 @@ from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof
 
-__all__ = ["Design", "learn_design", "with_drift"]
+__all__ = ["Design", "learn_design", "series", "with_drift"]
 
 Array = NDArray[np.float64]
 
@@ -70,12 +70,14 @@ class Design:
         )
 
 
+def series(data: ConcurrentData) -> NDArray[np.intp]:
+    """Numbers the stretches of curves along which a drift runs: each subject's, or else all."""
+    return np.zeros(data.curve[-1] + 1, np.intp) if data.subject is None else data.subject
+
+
 def with_drift(data: ConcurrentData, link: float) -> ConcurrentData:
     """Link each curve to the one before, unless that is another subject's or `link` is 0."""
-    if not link:
-        return data
-    series = np.zeros(data.curve[-1] + 1, int) if data.subject is None else data.subject
-    return data._replace(link=link * (np.diff(series, prepend=-1) == 0))
+    return data._replace(link=link * (np.diff(series(data), prepend=-1) == 0) if link else None)
 
 
 def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlated: bool) -> Design:

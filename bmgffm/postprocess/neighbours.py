@@ -1,57 +1,61 @@
-"""How much each curve's values are like those of the curves before it, as successive days' are."""
-
-from collections.abc import Sequence
+"""How much each curve is like the curves before it, as successive days or trials are."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
 
-from bmgffm.covariates.fpca import curve_sums
-from bmgffm.models.concurrent import ConcurrentData
-
-__all__ = ["LINKS", "drift_gains"]
+__all__ = ["LINKS", "SCORES", "drift_gains", "runs_of_like_curves"]
 
 Array = NDArray[np.float64]
+Codes = NDArray[np.intp]
 
-FUNCTIONS = 4  # the smoothest, on which curves are compared
-LINKS = np.exp(-1 / np.geomspace(1.5, 24, 9))  # a drift fades to 1/e over so many curves
+SCORES = 4  # the leading ones, on which curves are compared
+REACHES = np.geomspace(1.5, 24, 9)  # the curves over which a drift fades to 1/e
+LINKS = np.exp(-1 / REACHES)  # its correlation from one curve to the next
 SHARES = np.array([0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95, 1.0])  # of a score's variance
 WILD = 5.0  # median distances from the median, to which a score is pulled in
+LEAST_RUN_GAIN = 6.0  # in log likelihood; under 1% of independent data sets reach it
+RUN_REACHES = 8  # the length of a run
+LEAST_RUNS, MOST_RUNS = 8, 50  # with fewer, Student's limits would hide clear differences
 
 
-def drift_gains(columns: Sequence[Array], data: ConcurrentData) -> Array:
-    """How much a drift with each of `LINKS` adds to Whittle's log likelihood (link, column).
+def drift_gains(scores: Array, series: Codes) -> Array:
+    """How much a drift with each of `LINKS` adds to Whittle's log likelihood, (link, ...).
 
-    Each of a curve's scores has its own best share of drift, and is otherwise independent.
+    `scores` are (..., curve, score), and a drift runs along the curves of each `series`. Each
+    principal score has its own best share of drift, and is otherwise independent.
     """
-    frequency, power = _periodogram(_scores(columns, data), data.subject)
+    scores = scores - np.median(scores, axis=-2, keepdims=True)
+    scores = scores @ np.linalg.eigh(scores.mT @ scores).eigenvectors[..., -SCORES:]
+    limit = WILD * np.median(np.abs(scores), axis=-2, keepdims=True)
+    frequency, power = _periodogram(np.moveaxis(np.clip(scores, -limit, limit), -2, 0), series)
     gains = []
     for link in LINKS:
         drifting = (1 - link**2) / (1 + link**2 - 2 * link * np.cos(frequency))
         spectrum = 1 + SHARES[:, None] * (drifting - 1)
-        level = np.tensordot(1 / spectrum, power, 1) + 1e-12
-        misfit = frequency.size * np.log(level) + np.log(spectrum).sum(axis=1)[:, None, None]
-        gain = (misfit[0] - misfit.min(axis=0)) / 2
-        gains.append(np.sum(gain * (level[0] > 1e-10), axis=-1))
+        level = np.moveaxis(np.tensordot(1 / spectrum, power, 1), 0, -1) + 1e-12
+        misfit = frequency.size * np.log(level) + np.log(spectrum).sum(axis=1)
+        gain = (misfit[..., 0] - misfit.min(axis=-1)) / 2
+        gains.append(np.sum(gain * (level[..., 0] > 1e-10), axis=-1))
     return np.array(gains)
 
 
-def _scores(columns: Sequence[Array], data: ConcurrentData) -> Array:
-    """Uncorrelated scores (curve, column, function)."""
-    sums, rows = curve_sums(data.curve), np.bincount(data.curve)
-    weights = data.error_basis[:, :FUNCTIONS] / rows[data.curve, None]
-    scores = np.array([sums @ (weights * x[:, None]) for x in columns])
-    scores -= np.median(scores, axis=1, keepdims=True)
-    scores = scores @ np.linalg.eigh(scores.mT @ scores).eigenvectors
-    limit = WILD * np.median(np.abs(scores), axis=1, keepdims=True)
-    return np.clip(scores, -limit, limit).swapaxes(0, 1)
+def runs_of_like_curves(groups: list[Array]) -> list[Codes]:
+    """If the groups' scores drift, each curve's run; else nothing. Runs are nearly independent.
 
-
-def _periodogram(scores: Array, subject: NDArray[np.intp] | None) -> tuple[Array, Array]:
-    """Frequencies and their power, along each subject's curves or else along all.
-
-    Frequency 0 is left out, since it belongs to the subject's error or to the mean.
+    Every group has as many runs, so that groups which alternate share each run's drift.
     """
-    series = [scores] if subject is None else np.split(scores, np.flatnonzero(np.diff(subject)) + 1)
-    frequency = np.concatenate([np.pi * np.arange(1, len(x)) / len(x) for x in series])
-    return frequency, np.concatenate([dct(x, axis=0, norm="ortho")[1:] for x in series]) ** 2
+    sizes = [len(scores) for scores in groups]
+    gains = drift_gains(np.vstack(groups), np.arange(len(sizes)).repeat(sizes))
+    if gains.max() < LEAST_RUN_GAIN:
+        return []
+    length = RUN_REACHES * REACHES[gains.argmax()]
+    runs = int(np.clip(np.mean(sizes) / length, LEAST_RUNS, MOST_RUNS))
+    return [np.arange(size) * runs // size for size in sizes]
+
+
+def _periodogram(scores: Array, series: Codes) -> tuple[Array, Array]:
+    """Frequencies and their power. Frequency 0 is left out, since it is each series' own level."""
+    parts = np.split(scores, np.flatnonzero(np.diff(series)) + 1)
+    frequency = np.concatenate([np.pi * np.arange(1, len(x)) / len(x) for x in parts])
+    return frequency, np.concatenate([dct(x, axis=0, norm="ortho")[1:] for x in parts]) ** 2

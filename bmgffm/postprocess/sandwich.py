@@ -2,7 +2,8 @@
 
 Trials of one subject are alike, so they say less about a group than as many subjects would. A
 subject who is in two groups makes their difference more certain. Both show in the sums of each
-subject's influence on the fit, which give a cluster-robust sandwich variance.
+subject's influence on the fit, which give a cluster-robust sandwich variance. A run of like
+curves counts as a subject.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from bmgffm.postprocess.skew import Pulls
 
-__all__ = ["LEAST_SUBJECTS", "covariance_factor", "freedom", "mean_errors"]
+__all__ = ["LEAST_SUBJECTS", "covariance_factor", "freedom", "mean_errors", "spread_of"]
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -61,11 +62,7 @@ def covariance_factor(owners: Sequence[Codes], groups: Sequence[Pulls], norm: Ar
     It compares the variance of the curves' cross products, summed by subject and taken singly.
     `norm` is a root of the basis functions' mean cross product.
     """
-    curves = {}
-    for g in _with_enough(owners):
-        weight, score, precision = groups[g]
-        spread = np.sqrt(weight)[:, None] * score @ np.linalg.solve(precision, norm.T)
-        curves[g] = spread / np.sqrt(np.sum(spread**2) / len(spread) + TINY)
+    curves = {g: spread_of(groups[g], norm) for g in _with_enough(owners)}
     if not curves:
         return 1.0
     axes = np.linalg.eigh(sum(x.T @ x for x in curves.values()))[1][:, -LEADING:]
@@ -76,6 +73,13 @@ def covariance_factor(owners: Sequence[Codes], groups: Sequence[Pulls], norm: Ar
         together += _totals(products, weight, owners[g], len(together))
         singly += np.sum(_totals(products, weight, np.arange(weight.size), weight.size) ** 2)
     return float(np.sqrt(max(np.sum(together**2) / singly, 1.0)))
+
+
+def spread_of(group: Pulls, norm: Array) -> Array:
+    """Each curve's departure from its mean, in an orthonormal basis, with a mean square of 1."""
+    weight, score, precision = group
+    spread = np.sqrt(weight)[:, None] * score @ np.linalg.solve(precision, norm.T)
+    return spread / np.sqrt(np.sum(spread**2) / len(spread) + TINY)
 
 
 def _with_enough(owners: Sequence[Codes]) -> list[int]:

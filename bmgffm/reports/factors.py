@@ -112,13 +112,14 @@ def methods(fit: FactorFit) -> str:
     }
     added = [name for name, on in additions.items() if on]
     sandwich = bool(np.isfinite(fit._posterior.freedom).any())
+    clusters = "subjects’ repeated curves" if fit._posterior.subjects else "runs of like curves"
     return (
         f"Each curve was modelled as {'its group’s' if several else 'a'} smooth mean plus "
         f"{factors} and white noise, on {fit.space.size} B-splines, following Dai, Gottard, "
         "Guindani and Vannucci (2026, arXiv 2604.00961). The factors were counted under the "
         "parameter-expanded cumulative shrinkage prior of Kowal and Canale (arXiv 2108.02151). "
         + (f"Beyond the published model, the fit had {in_words(added)}. " if added else "")
-        + "Intervals allow for subjects’ repeated curves by a cluster-robust sandwich. " * sandwich
+        + f"Intervals allow for {clusters} by a cluster-robust sandwich. " * sandwich
         + "Patterns are eigenfunctions of each block's posterior mean covariance. Loadings and "
         "scores are those of the likeliest configuration, aligned by rotation, sign and "
         "permutation."

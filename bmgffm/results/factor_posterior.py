@@ -15,8 +15,10 @@ from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.bands import Widening, band
 from bmgffm.postprocess.corrections import corrected_means, group_pulls, mean_beliefs
 from bmgffm.postprocess.factor_draws import PARTS, FactorDraws
+from bmgffm.postprocess.neighbours import runs_of_like_curves
 from bmgffm.postprocess.prediction import Conditioner, Influence, replicate
-from bmgffm.postprocess.sandwich import covariance_factor, freedom
+from bmgffm.postprocess.sandwich import covariance_factor, freedom, spread_of
+from bmgffm.postprocess.skew import Pulls
 from bmgffm.postprocess.spectra import quadrature_root
 from bmgffm.sizes import evenly
 from bmgffm.subjects import Subjects, subjects_in_groups
@@ -96,17 +98,26 @@ class FactorPosterior:
 
     @cached_property
     def owners(self) -> list[NDArray[np.intp]]:
-        """For each group, the subject of each of its curves. It is empty without `subjects`."""
+        """For each group, the subject of each of its curves, or else its run of like curves.
+
+        It is empty where the curves are independent.
+        """
         if self.subjects is None:
-            return []
+            return runs_of_like_curves([spread_of(x, self.quadrature) for x in self.pulls])
         group = self.curves.group_index
         return [self.subjects.owner[group == g] for g in range(len(self.curves.groups))]
+
+    @cached_property
+    def pulls(self) -> list[Pulls]:
+        group = self.curves.group_index
+        beliefs = mean_beliefs(self.draws.mean, self.influence, group, self.prior)
+        return group_pulls(self.influence, group, beliefs)
 
     @cached_property
     def mean_coefficients(self) -> Array:
         """(sample, group, basis): the draws of β, corrected for skew and for subjects."""
         centres, group = self.draws.mean, self.curves.group_index
-        if not self.prior.robust and self.subjects is None:
+        if not self.prior.robust and not self.owners:
             return centres
         return corrected_means(
             centres, self.influence, group, self.prior, self.quadrature, self.owners
@@ -120,12 +131,9 @@ class FactorPosterior:
     @cached_property
     def widening(self) -> Widening:
         """For bands of variances, shares and patterns, whose draws do not allow for subjects."""
-        if self.subjects is None:
+        if not self.owners:
             return Widening()
-        group = self.curves.group_index
-        beliefs = mean_beliefs(self.draws.mean, self.influence, group, self.prior)
-        pulls = group_pulls(self.influence, group, beliefs)
-        factor = covariance_factor(self.owners, pulls, self.quadrature)
+        factor = covariance_factor(self.owners, self.pulls, self.quadrature)
         return Widening(factor, float(self.freedom.min()))
 
     @property

@@ -123,8 +123,14 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
 
 
 def _on_subjects(posterior: FactorPosterior) -> list[str]:
-    if posterior.subjects is None:
+    if not posterior.owners:
         return []
+    if posterior.subjects is None:
+        return [
+            "Curves whose ids are neighbours are alike, as successive days or one subject's trials "
+            "are. Intervals allow for that roughly, by runs of curves, and the probabilities of "
+            "the numbers of factors do not. If there are subjects, name their column first in id."
+        ]
     note, enough = posterior.subjects.note, np.isfinite(posterior.freedom.to_numpy())
     if enough.any():
         note += " Intervals allow for that, but the probabilities of the numbers of factors do not."

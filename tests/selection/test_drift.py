@@ -2,13 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from scipy.signal import lfilter
 
 import bmgffm
-from bmgffm.pilots import HARMLESS, LEAST_GAIN, MODELLED
-from bmgffm.postprocess.neighbours import LINKS, drift_gains
-from tests.selection.problems import problem
+from bmgffm.pilots import HARMLESS, MODELLED
 
 WAVES = np.cos(np.pi * np.outer(np.arange(3), np.linspace(0, 1, 15)))
 SHORT = {"chains": 1, "draws": 40, "warmup": 20}
@@ -57,25 +54,3 @@ def test_a_drift_that_leaves_the_selection_alone_is_modelled_only_on_request():
 def test_drifting_covariates_alone_do_not_bring_a_drift_in():
     fit = bmgffm.select_covariates(days(0, link=0.0), **SHORT)
     assert fit.selected == ["load"] and not fit.design.drift and not fit.notes
-
-
-@pytest.fixture(scope="module")
-def data():
-    data, _ = problem([15] * 400)
-    return data._replace(error_basis=np.tile(WAVES.T, (400, 1)))
-
-
-def test_the_link_is_recovered_and_independent_curves_seldom_pass(data):
-    rng = np.random.default_rng(0)
-    gains = drift_gains([(drifting(rng, 0.85, 400, 3) @ WAVES).ravel()], data)
-    assert LINKS[gains.argmax()] == pytest.approx(0.85, abs=0.05)
-    wild = [(rng.standard_t(2, (400, 3)) @ WAVES).ravel() for _ in range(200)]
-    assert np.mean(drift_gains(wild, data).max(axis=0) > LEAST_GAIN) < 0.05
-
-
-def test_neither_subjects_nor_identical_curves_are_a_drift(data):
-    rng, subject = np.random.default_rng(0), np.arange(400) // 8
-    values = ((rng.normal(size=(50, 3))[subject] + rng.normal(size=(400, 3))) @ WAVES).ravel()
-    assert drift_gains([values], data).max() > LEAST_GAIN
-    assert drift_gains([values], data._replace(subject=subject)).max() < LEAST_GAIN
-    assert not drift_gains([np.tile(WAVES[1], 400)], data).any()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from bmgffm.errors import DataError, as_names, listing
 from bmgffm.tables.cells import MISSING, column, distinct, refuse, tidy
+from bmgffm.tables.times import SPELLED, YEAR_LAST, as_times
 
 __all__ = ["JOIN", "curve_ids", "labels", "typed_labels"]
 
@@ -19,12 +21,13 @@ JOIN = " / "  # between the parts of an id of several columns
 BLANK = ("", "nan", "NaN", "#N/A", "<NA>")  # NA and None may well be names
 SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "grand average", "time")
 NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+YEAR_AT_END = re.compile(f"{YEAR_LAST}|{SPELLED}")
 
 
 def labels(table: pd.DataFrame, name: Hashable) -> tuple[Codes, pd.Index]:
     """Return each row's position among a column's sorted labels (-1 if empty), and the labels.
 
-    Numbers sort by value, and so do the digits within text: S2 comes before S10.
+    Numbers and dates sort by value, and so do the digits within text: S2 comes before S10.
     """
     codes, cells = distinct(column(table, name))
     if cells.dtype.kind == "f" and cells.abs().lt(2**53).all() and cells.mod(1).eq(0).all():
@@ -105,7 +108,11 @@ def _in_order(names: list[str]) -> list[str]:
 
     if all(map(NUMBER.fullmatch, names)):
         return sorted(names, key=lambda name: (float(name), name))
-    return sorted(names, key=natural)
+    names = sorted(names, key=natural)
+    if all(map(YEAR_AT_END.fullmatch, names)):
+        with suppress(DataError):  # they are labels, so unclear dates are no error
+            return [names[i] for i in np.argsort(as_times(names)[0], kind="stable")]
+    return names
 
 
 def _refuse_summary(raw: pd.Series, codes: Codes, ids: pd.Index) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmgffm.errors import DataError
 from bmgffm.tables.cells import MISSING, as_numbers, distinct, refuse, tidy
 
-__all__ = ["AUTO", "MOMENT", "as_times", "year_first"]
+__all__ = ["AUTO", "MOMENT", "SPELLED", "YEAR_LAST", "as_times", "year_first"]
 
 Array = NDArray[np.float64]
 

@@ -11,7 +11,7 @@ from bmgffm import DataError
 from bmgffm.bases import even_knots
 from bmgffm.curves.reading import Columns, read_curves
 from bmgffm.curves.space import Space
-from bmgffm.tables import TableFile, as_times
+from bmgffm.tables import TableFile, as_times, labels
 from tests.reading.samples import assert_same
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,3 +115,17 @@ def test_later_times_keep_the_origin_of_the_fit():
         space.check_times("2024-02-04", DAYS)
     with pytest.raises(DataError, match="plain numbers"):
         space.check_times(np.timedelta64(1, "s"))
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        ["31/12/2023", "01/01/2024", "13/01/2024", "02/02/2024"],
+        ["12/31/23", "1/1/24", "1/13/24"],
+        ["30 Dec 2023", "2 Jan 2024", "1 Feb 2024"],
+        ["01/03/2024", "02/01/2024"],  # unclear, so by their digits
+        ["1.20.30", "2.1.10"],  # no dates
+    ],
+)
+def test_labels_that_are_dates_sort_by_date(ordered):
+    assert list(labels(pd.DataFrame({"day": ordered[::-1]}), "day")[1]) == ordered

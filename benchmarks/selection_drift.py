@@ -24,6 +24,7 @@ class Design(NamedTuple):
     days: int
     link: float  # the correlation of successive days' drifts
     share: float  # the drift's, of the errors' smooth variance
+    week: int = 1  # days that share the first column of their ids, where there is one subject
 
 
 DESIGNS = {
@@ -32,12 +33,13 @@ DESIGNS = {
     "slow drift": Design(1, 120, 0.97, 0.4),
     "few days": Design(1, 40, 0.8, 0.7),
     "subjects": Design(6, 20, 0.8, 0.7),
+    "weeks": Design(1, 120, 0.95, 0.7, week=5),
     "no drift": Design(1, 120, 0.0, 0.0),
 }
 
 
 def draw(design: Design, rng: np.random.Generator) -> pd.DataFrame:
-    subjects, days, link, share = design
+    subjects, days, link, share, week = design
 
     def drifting(link: float, size: int) -> np.ndarray:
         lags = np.abs(np.subtract.outer(np.arange(days), np.arange(days)))
@@ -51,7 +53,10 @@ def draw(design: Design, rng: np.random.Generator) -> pd.DataFrame:
     x["y"] = rng.normal(mean + scores @ WAVES, 0.3)
     x |= dict(zip(["subject", "day", "time"], np.indices(x["y"].shape), strict=True))
     table = pd.DataFrame({name: np.broadcast_to(v, x["y"].shape).ravel() for name, v in x.items()})
-    return table.assign(shuffled=rng.permutation(days)[table["day"]])
+    if week == 1:
+        return table.assign(shuffled=rng.permutation(days)[table["day"]], mixed=table["subject"])
+    weeks = table["day"] // week
+    return table.assign(subject=weeks, mixed=rng.permutation(days)[weeks], shuffled=table["day"])
 
 
 def study(design: Design, sets: int) -> pd.DataFrame:
@@ -59,13 +64,12 @@ def study(design: Design, sets: int) -> pd.DataFrame:
     for seed in range(FIRST_SEED, FIRST_SEED + sets):
         table = draw(design, np.random.default_rng(seed))
         names = list(table.filter(regex="level|signal"))
-        for day in ("day", "shuffled"):
-            ids = ["subject", day]
+        for order, ids in {"kept": ["subject", "day"], "lost": ["mixed", "shuffled"]}.items():
             fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=1, draws=150)
             rows.append(
                 {
-                    "order": day,
-                    "modelled": fit.design.drift > 0,
+                    "order": order,
+                    "modelled": fit.design.drift + fit.design.subject_drift > 0,
                     "found": len(ACTIVE & set(fit.selected)) / len(ACTIVE),
                     "false": len(set(fit.selected) - ACTIVE) / (len(names) - len(ACTIVE)),
                 }

@@ -12,7 +12,7 @@ from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import ConcurrentData, ConcurrentPrior
-from bmgffm.models.concurrent_design import Design, series, with_drift
+from bmgffm.models.concurrent_design import Design, series
 from bmgffm.postprocess.neighbours import LINKS, SCORES, drift_gains
 from bmgffm.postprocess.selection import NEAR_DUPLICATE
 
@@ -40,17 +40,19 @@ def settle_drift(
     A drift slows sampling several times over. Where it leaves the selection alone, it leaves the
     effects' bands about as wide too.
     """
-    response, *covariates = _gains([data.response, *data.features[:, 0]], data).max(axis=0)
-    if not forced and response < LEAST_GAIN and max(covariates) < LEAST_COVARIATE_GAIN:
+    if not forced and not _anything_drifts(data):
         return design, []
     without = _pilot(data, design.prior(), progress)
-    gains = _gains([_residual(without, data)], data)
-    drifting = replace(design, drift=float(LINKS[gains.argmax()]))
-    if gains.max() < LEAST_GAIN:
-        return drifting if forced else design, []
-    if forced:
-        return drifting, [MODELLED]
-    within = _pilot(with_drift(data, drifting.drift), design.prior(), progress)
+    levels = _levels([_residual(without, data)], data)
+    clear = [drift_gains(*level).max() > LEAST_GAIN for level in levels]
+    drifting = design
+    if clear[0] or forced:
+        drifting = replace(drifting, drift=_link(drift_gains(*levels[0])))
+    if any(clear[1:]):  # a subject's error has no part that is free of the drift
+        drifting = replace(drifting, subject_drift=_link(drift_gains(*levels[1], shares=(0, 1))))
+    if forced or not any(clear):
+        return drifting, [MODELLED] if any(clear) else []
+    within = _pilot(drifting.linked(data), design.prior(), progress)
     alike = np.abs(correlations(data.features[:, 0].astype(float))) >= NEAR_DUPLICATE
     before, after = (
         np.mean((x["included"][:, : len(alike)] > 0) @ alike, 0) for x in (without, within)
@@ -60,11 +62,28 @@ def settle_drift(
     return design, [HARMLESS]
 
 
-def _gains(columns: list[Array], data: ConcurrentData) -> Array:
-    """`drift_gains` (link, column), from each curve's smoothest scores."""
-    sums, rows = curve_sums(data.curve), np.bincount(data.curve)
-    weights = data.error_basis[:, :SCORES] / rows[data.curve, None]
-    return drift_gains(np.array([sums @ (weights * x[:, None]) for x in columns]), series(data))
+def _anything_drifts(data: ConcurrentData) -> bool:
+    levels = _levels([data.response, *data.features[:, 0]], data)
+    response, *covariates = np.max([drift_gains(*level) for level in levels], axis=(0, 1))
+    return response > LEAST_GAIN or max(covariates) > LEAST_COVARIATE_GAIN
+
+
+def _levels(columns: list[Array], data: ConcurrentData) -> list[tuple[Array, NDArray[np.intp]]]:
+    """The smoothest scores (column, row, score) and their series: of curves, then of subjects."""
+    levels = [(data.curve, series(data))]
+    if data.subject is not None:
+        levels.append((data.subject[data.curve], np.zeros(data.subject.max() + 1, np.intp)))
+
+    def scores(owner: NDArray[np.intp]) -> Array:
+        sums = curve_sums(owner)
+        weights = data.error_basis[:, :SCORES] / np.bincount(owner)[owner, None]
+        return np.array([sums @ (weights * x[:, None]) for x in columns])
+
+    return [(scores(owner), stretch) for owner, stretch in levels]
+
+
+def _link(gains: Array) -> float:
+    return float(LINKS[gains.argmax()])
 
 
 def _pilot(data: ConcurrentData, prior: ConcurrentPrior, progress: bool | None) -> Draws:

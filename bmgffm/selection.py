@@ -19,7 +19,7 @@ from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.penalized import PENALTIES
 from bmgffm.inference.penalized_search import best_trial, search
 from bmgffm.inference.selection import KERNEL, pack, start
-from bmgffm.models.concurrent_design import learn_design, with_drift
+from bmgffm.models.concurrent_design import learn_design
 from bmgffm.pilots import settle_drift
 from bmgffm.postprocess.conformal import Calibration, held_out_curves
 from bmgffm.postprocess.diagnostics import problems
@@ -109,7 +109,7 @@ def select_covariates(
         notes.append(f"{subjects.note} The errors allow for that.")
     if design.correlated:
         design, drift_notes = settle_drift(design, terms, errors == "drifting", progress)
-        terms = with_drift(terms, design.drift)
+        terms = design.linked(terms)
         notes += drift_notes
     packed = pack(terms, design.prior())
 

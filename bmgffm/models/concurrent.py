@@ -5,6 +5,7 @@
 Φ_i Ψ Φ_i' is the smooth part of an error curve and D_i the rough, serially correlated part.
 Where subjects give several curves, each curve of subject k also holds Φ_i u_k, with u_k ~ N(0, Ω).
 Where errors drift, curve i also holds Φ_i d_i, and d_i ~ N(0, Λ) follows the d of the curve before.
+The subjects' u can follow each other in the same way.
 This model is the specification: `bmgffm.inference.selection` samples exactly its posterior.
 """
 
@@ -58,6 +59,7 @@ class ConcurrentData(NamedTuple):
     filters: NDArray[np.float32]  # (choice, lag, row): see `bmgffm.models.serial`
     subject: NDArray[np.intp] | None = None  # (curve,) numbered from 0 without holes
     link: Array | None = None  # (curve,) the correlation of its drift with that of the one before
+    subject_link: Array | None = None  # (subject,) the same for u; `link` is 0 between subjects
 
 
 class ConcurrentPrior(NamedTuple):
@@ -120,11 +122,10 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
             dist.MultivariateNormal(0.0, precision_matrix=precision / spread[:, None, None]),
         )
     if data.subject is not None:
-        shared = dist.MultivariateNormal(0.0, precision_matrix=_precision("subject_", prior))
-        with numpyro.plate("subjects", int(data.subject.max()) + 1):
-            scores += numpyro.sample("subject_scores", shared)[data.subject]
+        link = np.zeros(data.subject.max() + 1) if data.subject_link is None else data.subject_link
+        scores += _shared("subject_", link, prior)[data.subject]
     if data.link is not None:
-        scores += _drift(data.link, prior)
+        scores += _shared("drift_", data.link, prior)
 
     serial = numpyro.sample("serial", dist.Categorical(prior.serial_weights))
     numpyro.sample(
@@ -138,18 +139,18 @@ def concurrent_model(data: ConcurrentData, prior: ConcurrentPrior, observed: boo
     )
 
 
-def _drift(link: Array, prior: ConcurrentPrior) -> Any:
-    """d (curve, function), a stationary autoregression."""
-    fresh = dist.MultivariateNormal(0.0, precision_matrix=_precision("drift_", prior))
-    with numpyro.plate("curves", link.size):
-        news = numpyro.sample("drift_news", fresh) * np.sqrt(1 - link**2)[:, None]
+def _shared(prefix: str, link: Array, prior: ConcurrentPrior) -> Any:
+    """u or d (row, function), a stationary autoregression."""
+    fresh = dist.MultivariateNormal(0.0, precision_matrix=_precision(prefix, prior))
+    with numpyro.plate(f"{prefix}rows", link.size):
+        news = numpyro.sample(f"{prefix}news", fresh) * np.sqrt(1 - link**2)[:, None]
 
-    def next_curve(before: Any, own: Any) -> tuple[Any, Any]:
+    def next_row(before: Any, own: Any) -> tuple[Any, Any]:
         value = own[0] * before + own[1]
         return value, value
 
-    scores = jax.lax.scan(next_curve, jnp.zeros_like(news[0]), (link, news))[1]
-    return numpyro.deterministic("drift_scores", scores)
+    scores = jax.lax.scan(next_row, jnp.zeros_like(news[0]), (link, news))[1]
+    return numpyro.deterministic(f"{prefix}scores", scores)
 
 
 def _precision(prefix: str, prior: ConcurrentPrior) -> Any:

@@ -13,7 +13,7 @@ from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof
 
-__all__ = ["Design", "learn_design", "series", "with_drift"]
+__all__ = ["Design", "learn_design", "series"]
 
 Array = NDArray[np.float64]
 
@@ -35,6 +35,7 @@ class Design:
     least_dof: float = 0.0  # the floor under ν
     subjects: bool = False  # whether errors are correlated within a subject too
     drift: float = 0.0  # the correlation of successive curves' drifts, or 0 for no drift
+    subject_drift: float = 0.0  # that of successive subjects' errors
 
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
@@ -48,7 +49,16 @@ class Design:
             filters=filters(terms.curve, rows.time[rows.answered]),
             subject=None if subjects is None else subjects.owner,
         )
-        return with_drift(terms, self.drift)
+        return self.linked(terms)
+
+    def linked(self, data: ConcurrentData) -> ConcurrentData:
+        """`data` with this design's drifts. That of the curves starts afresh with each subject."""
+        if self.drift:
+            data = data._replace(link=self.drift * (np.diff(series(data), prepend=-1) == 0))
+        if self.subject_drift:
+            later = np.arange(series(data).max() + 1) > 0
+            data = data._replace(subject_link=np.where(later, self.subject_drift, 0.0))
+        return data
 
     def terms(
         self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
@@ -73,11 +83,6 @@ class Design:
 def series(data: ConcurrentData) -> NDArray[np.intp]:
     """Numbers the stretches of curves along which a drift runs: each subject's, or else all."""
     return np.zeros(data.curve[-1] + 1, np.intp) if data.subject is None else data.subject
-
-
-def with_drift(data: ConcurrentData, link: float) -> ConcurrentData:
-    """Link each curve to the one before, unless that is another subject's or `link` is 0."""
-    return data._replace(link=link * (np.diff(series(data), prepend=-1) == 0) if link else None)
 
 
 def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlated: bool) -> Design:

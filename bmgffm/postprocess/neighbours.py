@@ -1,5 +1,7 @@
 """How much each curve is like the curves before it, as successive days or trials are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
@@ -12,18 +14,18 @@ Codes = NDArray[np.intp]
 SCORES = 4  # the leading ones, on which curves are compared
 REACHES = np.geomspace(1.5, 24, 9)  # the curves over which a drift fades to 1/e
 LINKS = np.exp(-1 / REACHES)  # its correlation from one curve to the next
-SHARES = np.array([0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95, 1.0])  # of a score's variance
+SHARES = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95, 1.0)  # of a score's variance
 WILD = 5.0  # median distances from the median, to which a score is pulled in
 LEAST_RUN_GAIN = 6.0  # in log likelihood; under 1% of independent data sets reach it
 RUN_REACHES = 8  # the length of a run
 LEAST_RUNS, MOST_RUNS = 8, 50  # with fewer, Student's limits would hide clear differences
 
 
-def drift_gains(scores: Array, series: Codes) -> Array:
+def drift_gains(scores: Array, series: Codes, shares: Sequence[float] = SHARES) -> Array:
     """How much a drift with each of `LINKS` adds to Whittle's log likelihood, (link, ...).
 
     `scores` are (..., curve, score), and a drift runs along the curves of each `series`. Each
-    principal score has its own best share of drift, and is otherwise independent.
+    principal score has its own best of the `shares` of drift, the first of which must be 0.
     """
     scores = scores - np.median(scores, axis=-2, keepdims=True)
     scores = scores @ np.linalg.eigh(scores.mT @ scores).eigenvectors[..., -SCORES:]
@@ -32,7 +34,7 @@ def drift_gains(scores: Array, series: Codes) -> Array:
     gains = []
     for link in LINKS:
         drifting = (1 - link**2) / (1 + link**2 - 2 * link * np.cos(frequency))
-        spectrum = 1 + SHARES[:, None] * (drifting - 1)
+        spectrum = 1 + np.array(shares)[:, None] * (drifting - 1)
         level = np.moveaxis(np.tensordot(1 / spectrum, power, 1), 0, -1) + 1e-12
         misfit = frequency.size * np.log(level) + np.log(spectrum).sum(axis=1)
         gain = (misfit[..., 0] - misfit.min(axis=-1)) / 2

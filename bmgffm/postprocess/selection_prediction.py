@@ -15,7 +15,7 @@ from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import COMPILER_OPTIONS, Draws
 from bmgffm.inference.linalg import inverse
 from bmgffm.inference.selection import Packed
-from bmgffm.inference.selection.drift import given_neighbours
+from bmgffm.inference.selection.chain import given_neighbours
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, own_errors
 from bmgffm.inference.selection.moves import Effects, residual_of
 from bmgffm.models.concurrent_design import Design

@@ -99,6 +99,7 @@ def methods(selection: Selector) -> str:
     errors = ("correlated" if design.correlated else "independent") + " within a curve"
     errors += ". A subject’s curves shared a smooth error" * design.subjects
     errors += ". A smooth error drifted from curve to curve" * (design.drift > 0)
+    errors += ". Successive subjects’ errors were correlated" * (design.subject_drift > 0)
     return model + (
         "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "

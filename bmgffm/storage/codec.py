@@ -21,6 +21,11 @@ from numpy.typing import NDArray
 __all__ = ["decode", "encode"]
 
 PACKAGE = "bmgffm"
+MOVED = {  # records that earlier formats name otherwise
+    "bmgffm.inference.selection.subjects.SubjectErrors": (
+        "bmgffm.inference.selection.shared.SharedErrors"
+    ),
+}
 
 
 def encode(value: Any) -> tuple[Any, dict[str, NDArray[Any]]]:
@@ -129,7 +134,7 @@ def _is_record(kind: Any) -> bool:
 
 
 def _record(name: str) -> Any:
-    module, _, short = name.rpartition(".")
+    module, _, short = MOVED.get(name, name).rpartition(".")
     kind = getattr(import_module(module), short) if module.startswith(f"{PACKAGE}.") else None
     if not _is_record(kind):
         raise ValueError(f"{name!r} is not a record of {PACKAGE}")

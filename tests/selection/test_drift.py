@@ -54,3 +54,11 @@ def test_a_drift_that_leaves_the_selection_alone_is_modelled_only_on_request():
 def test_drifting_covariates_alone_do_not_bring_a_drift_in():
     fit = bmgffm.select_covariates(days(0, link=0.0), **SHORT)
     assert fit.selected == ["load"] and not fit.design.drift and not fit.notes
+
+
+def test_a_drift_goes_on_from_one_week_to_the_next():
+    table = days(0, link=0.95)
+    table["week"], table["day"] = divmod(table.pop("id"), 4)
+    names = list(table.filter(regex="season|load"))
+    fit = bmgffm.select_covariates(table, id=["week", "day"], covariates=names, **SHORT)
+    assert fit.selected == ["load"] and fit.design.subject_drift > 0.5

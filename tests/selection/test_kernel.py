@@ -14,12 +14,12 @@ from scipy.stats import multivariate_normal, multivariate_t
 from bmgffm.covariates.surfaces import COLUMNS, block
 from bmgffm.inference.selection import State, start
 from bmgffm.inference.selection.blocks import gram
-from bmgffm.inference.selection.drift import Drift, given_neighbours
+from bmgffm.inference.selection.chain import given_neighbours
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, own_errors, whitening
 from bmgffm.inference.selection.kernel import step
 from bmgffm.inference.selection.layout import row_slots
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
-from bmgffm.inference.selection.subjects import SubjectErrors
+from bmgffm.inference.selection.shared import SharedErrors
 from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
 from bmgffm.models.serial import LAGS, REACH, SHARE, SerialNormal, filters
 from tests.selection.problems import (
@@ -32,6 +32,7 @@ from tests.selection.problems import (
 
 COUNTS = [1, 3, 5, 9, 10]
 SUBJECTS, LINK = np.array([0, 1, 1, 2, 2]), np.array([0, 0, 0.8, 0, 0.8])
+SHARED = {"subject": SUBJECTS, "link": LINK, "subject_link": np.array([0, 0.6, 0.6])}
 REPLICATES, SWEEPS = 1000, 3
 LIMIT = 4.0  # standard errors
 QUICK = {"xla_backend_optimization_level": 1}
@@ -63,6 +64,7 @@ def statistics(state, data):
         along, scores = jnp.diag(jnp.linalg.inv(drift.precision))[:2], drift.scores[: len(COUNTS)]
         positive = jnp.array([*positive, *along, drift.mixing[0], *scores[:, 0] ** 2])
         pairs = scores[1:] * scores[:-1], scores * subjects.scores[SUBJECTS]
+        pairs += (subjects.scores[:2] * subjects.scores[1:3],)
         fit = jnp.concatenate([fit, *(20 * jnp.sign(x).mean(axis=1) for x in pairs)])
     return jnp.concatenate(
         [
@@ -78,9 +80,7 @@ def statistics(state, data):
     )
 
 
-@pytest.fixture(
-    scope="module", params=[{}, {"subject": SUBJECTS, "link": LINK}], ids=["own", "shared"]
-)
+@pytest.fixture(scope="module", params=[{}, SHARED], ids=["own", "shared"])
 def geweke(float64, request):
     """Draw everything from the model, sweep, and see whether any statistic has moved."""
     data, prior = problem(COUNTS)
@@ -106,12 +106,13 @@ def geweke(float64, request):
             response=packed.response.at[row_slots(data.curve)].set(draw["response"])
         )
 
+        def shared(kind, padding):
+            scores, *rest = (draw[f"{kind}_{name}"] for name in SharedErrors._fields)
+            return SharedErrors(jnp.pad(scores, [(0, padding), (0, 0)]), *rest)
+
         subjects = drift = None
         if data.subject is not None:
-            scores, *rest = (draw[f"subject_{name}"] for name in SubjectErrors._fields)
-            subjects = SubjectErrors(jnp.pad(scores, [(0, 1), (0, 0)]), *rest)
-            scores, *rest = (draw[f"drift_{name}"] for name in Drift._fields)
-            drift = Drift(jnp.pad(scores, [(0, 3), (0, 0)]), *rest)
+            subjects, drift = shared("subject", 1), shared("drift", 3)
 
         def sweep(state, key):
             return step(key, state, own, 1.0), statistics(state, own)
@@ -226,23 +227,24 @@ def correlation_along(link):
     return root @ root.T
 
 
-@pytest.mark.parametrize(
-    ("subject", "link"), [(SUBJECTS, None), (None, np.r_[0, [0.7] * 4]), (SUBJECTS, LINK)]
-)
-def test_gram_integrates_out_the_shared_errors(subject, link):
+@pytest.mark.parametrize("shared", [{"subject": SUBJECTS}, {"link": np.r_[0, [0.7] * 4]}, SHARED])
+def test_gram_integrates_out_the_shared_errors(shared):
     data, prior = problem(COUNTS)
-    packed = pack_tightly(data._replace(subject=subject, link=link), prior)
+    data = data._replace(**shared)
+    packed = pack_tightly(data, prior)
     errors = some_errors(packed)
     covariance, precisions = dense_covariance(data, errors), [None, None]
+    subject, link = data.subject, data.link
+    between = correlation_along(shared.get("subject_link", np.zeros(3)))
     along = (
-        None if subject is None else subject == subject[:, None],
+        None if subject is None else between[np.ix_(subject, subject)],
         None if link is None else correlation_along(link),
     )
     for k, correlation in enumerate(along):
         if correlation is not None:
             precisions[k] = some_errors(packed, seed=k + 1).precision
-            shared = data.error_basis @ np.linalg.solve(precisions[k], data.error_basis.T)
-            covariance += shared * correlation[np.ix_(data.curve, data.curve)]
+            smooth = data.error_basis @ np.linalg.solve(precisions[k], data.error_basis.T)
+            covariance += smooth * correlation[np.ix_(data.curve, data.curve)]
     precision, linear = jax.jit(
         lambda p: gram(jnp.array([0]), p.response, whitening(errors, p, *precisions), p),
         compiler_options=QUICK,

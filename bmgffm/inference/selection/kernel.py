@@ -1,6 +1,6 @@
 """One sweep of the selection sampler, its starting point, and what is kept of each draw."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +9,10 @@ from jax import Array
 
 from bmgffm.covariates.surfaces import COLUMNS
 from bmgffm.inference.driver import Kernel
-from bmgffm.inference.selection.drift import Drift, update_drift
 from bmgffm.inference.selection.errors import Errors, own_errors, update_errors, whitening
 from bmgffm.inference.selection.layout import Packed
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
-from bmgffm.inference.selection.subjects import SubjectErrors, update_subjects
+from bmgffm.inference.selection.shared import SharedErrors, update_shared
 from bmgffm.models.concurrent import SHARES, SIZES
 
 __all__ = ["KERNEL", "State", "record", "start", "step"]
@@ -24,8 +23,8 @@ class State(NamedTuple):
 
     effects: Effects
     errors: Errors
-    subjects: SubjectErrors | None = None
-    drift: Drift | None = None
+    subjects: SharedErrors | None = None
+    drift: SharedErrors | None = None
 
 
 def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
@@ -49,14 +48,14 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
             spread=np.ones(data.curve_rows.size),  # type: ignore[arg-type]
         ),
     )
-    precision, mixing = state.errors[:2]
-    if data.subject is not None:
-        scores = np.zeros((data.subject_curves.size, mixing.size))
-        state = state._replace(subjects=SubjectErrors(scores, precision, mixing))  # type: ignore[arg-type]
-    if data.link is not None:
-        scores = np.zeros((data.link.size, mixing.size))
-        state = state._replace(drift=Drift(scores, precision, mixing))  # type: ignore[arg-type]
-    return state
+
+    def shared(rows: Any) -> SharedErrors:
+        return SharedErrors(np.zeros((rows.size, data.error_scale.size)), *state.errors[:2])  # type: ignore[arg-type]
+
+    return state._replace(
+        subjects=None if data.subject is None else shared(data.subject_curves),
+        drift=None if data.link is None else shared(data.link),
+    )
 
 
 def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
@@ -75,11 +74,16 @@ def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
     effects, residual = update_pair(pair_key, effects, residual, white, data)
     if shared := white.pooling:
         linear = shared.carrier @ white.smooth(residual, data)
-        if subjects:
-            subjects = update_subjects(subjects_key, subjects, linear, shared, data)
-            linear -= shared.information @ subjects.scores[data.subject, :, None]
-        if drift:
-            drift = update_drift(drift_key, drift, linear, shared, data)
+        if subjects and shared.subjects:
+            own, real = shared.by_subject(linear, data), data.subject_curves > 0
+            subjects = update_shared(
+                subjects_key, subjects, own, shared.subjects, real, data.error_scale
+            )
+        if drift and shared.drift:
+            if subjects:
+                linear -= shared.drift.information @ subjects.scores[data.subject, :, None]
+            real = data.curve_rows > 0
+            drift = update_shared(drift_key, drift, linear, shared.drift, real, data.error_scale)
     return State(effects, errors, subjects, drift)
 
 

@@ -51,6 +51,7 @@ class Packed(NamedTuple):
     subject: Any = None  # (curve,) where subjects have several curves
     subject_curves: Any = None  # (subject,) zero in the padding
     link: Any = None  # (curve,) where errors drift; zero in the padding
+    subject_link: Any = None  # (subject,) likewise
 
 
 def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -> Packed:
@@ -102,9 +103,11 @@ def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -
     if data.subject is None:
         return packed
     each = np.bincount(data.subject)
+    subjects = _capacity(each.size, LEAST_SUBJECTS)
     return packed._replace(
         subject=_pad(data.subject, curves),
-        subject_curves=_pad(each, _capacity(each.size, LEAST_SUBJECTS)),
+        subject_curves=_pad(each, subjects),
+        subject_link=None if data.subject_link is None else _pad(data.subject_link, subjects),
     )
 
 

@@ -88,7 +88,8 @@ def learn_adjustment(
 ) -> Adjustment | None:
     """The best adjustment of a fit with these residuals, or None if none beats the fit alone.
 
-    `owner` numbers each row's subject or curve from 0. The rows of one stay in one fold.
+    `owner` numbers each row's subject or curve from 0. A fold holds successive ones, or a covariate
+    that only drifts with the errors would seem to help.
     """
     curves, owners = np.unique(curve), owner.max() + 1
     if owners < LEAST_UNITS:
@@ -100,7 +101,7 @@ def learn_adjustment(
     grams, moments = [], []
     for fold in range(FOLDS):
         gram, moment = np.zeros(()), np.zeros(())
-        for at in _batches(np.flatnonzero(owner % FOLDS == fold)):
+        for at in _batches(np.flatnonzero(owner * FOLDS // owners == fold)):
             columns = blank.columns(prepared, curve, time, at)
             gram, moment = gram + columns @ columns.T, moment + columns @ residual[at]
         grams.append(gram)

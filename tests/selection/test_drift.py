@@ -35,7 +35,7 @@ def test_covariates_that_only_drift_with_the_errors_are_not_selected(tmp_path):
     fit = bmgffm.load(fit.save(tmp_path / "fit.nc")).sample_more(10)
     assert fit.selected == ["load"] and MODELLED in fit.notes
     new = pd.concat([days(seed).assign(id=table["id"] + 120 * seed) for seed in range(1, 6)])
-    band = fit.predict(new, adjust=False)
+    band = fit.predict(new)
     assert 0.85 < new["y"].between(band["lower"], band["upper"]).mean() < 0.99
     terms = (x.idata["log_likelihood"]["response"].mean() for x in (fit, blind))
     assert next(terms) > next(terms)

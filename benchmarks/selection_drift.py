@@ -69,7 +69,7 @@ def study(design: Design, sets: int) -> pd.DataFrame:
             rows.append(
                 {
                     "order": order,
-                    "modelled": fit.design.drift + fit.design.subject_drift > 0,
+                    "modelled": fit.design.drifting,
                     "found": len(ACTIVE & set(fit.selected)) / len(ACTIVE),
                     "false": len(set(fit.selected) - ACTIVE) / (len(names) - len(ACTIVE)),
                 }

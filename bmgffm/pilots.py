@@ -28,7 +28,8 @@ ALIKE = "Curves whose ids are neighbours have like errors, as successive days do
 MODELLED = f"{ALIKE} The errors allow for that drift."
 HARMLESS = (
     f"{ALIKE} Allowing for that drift did not change the selection, so it is left out, and the "
-    'mean curve is that of these curves’ period. errors="drifting" puts it in.'
+    "mean curve and predictions are for these curves’ period. For another period, fit with "
+    'errors="drifting".'
 )
 
 

@@ -37,6 +37,11 @@ class Design:
     drift: float = 0.0  # the correlation of successive curves' drifts, or 0 for no drift
     subject_drift: float = 0.0  # that of successive subjects' errors
 
+    @property
+    def drifting(self) -> bool:
+        """Whether the curves' or the subjects' errors follow each other."""
+        return bool(self.drift or self.subject_drift)
+
     def prior(self) -> ConcurrentPrior:
         """The default prior."""
         return default_prior(self.nonlinear, self.correlated, self.mean_size, self.least_dof)

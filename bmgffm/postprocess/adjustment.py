@@ -85,11 +85,12 @@ def learn_adjustment(
     selected: NDArray[np.bool_],
     nonlinear: NDArray[np.bool_],
     unit: float,
+    drifting: bool,
 ) -> Adjustment | None:
     """The best adjustment of a fit with these residuals, or None if none beats the fit alone.
 
-    `owner` numbers each row's subject or curve from 0. A fold holds successive ones, or a covariate
-    that only drifts with the errors would seem to help.
+    `owner` numbers each row's subject or curve from 0. The rows of one stay in one fold. If the
+    errors are `drifting`, a fold holds successive ones, or any covariate that drifts would help.
     """
     curves, owners = np.unique(curve), owner.max() + 1
     if owners < LEAST_UNITS:
@@ -98,10 +99,11 @@ def learn_adjustment(
     level_surfaces = learn_surfaces(prepared.levels[:, curves], time, ~nonlinear)
     blank = Adjustment(surfaces, level_surfaces, likeliest, selected, nonlinear, np.empty(0), 0.0)
 
+    folds = owner * FOLDS // owners if drifting else owner % FOLDS
     grams, moments = [], []
     for fold in range(FOLDS):
         gram, moment = np.zeros(()), np.zeros(())
-        for at in _batches(np.flatnonzero(owner * FOLDS // owners == fold)):
+        for at in _batches(np.flatnonzero(folds == fold)):
             columns = blank.columns(prepared, curve, time, at)
             gram, moment = gram + columns @ columns.T, moment + columns @ residual[at]
         grams.append(gram)

@@ -180,6 +180,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
             np.isin(self.columns.covariates, self.selected),
             self.design.nonlinear,
             self.design.unit,
+            self.design.drifting,
         )
 
     def sample_more(self, draws: int, *, progress: bool | None = None) -> "Selection":

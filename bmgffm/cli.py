@@ -172,7 +172,11 @@ def _selection_options(parser: argparse.ArgumentParser, add: Any) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--penalty", choices=["lasso", "scad", "mcp"], help="select by this penalty (Bayesian)")
     add("--linear", **_FLAG, help="allow linear effects only")
-    add("--errors", choices=["correlated", "drifting", "independent"], help="(correlated)")
+    add(
+        "--errors",
+        choices=["correlated", "drifting", "independent"],
+        help="the errors' model (correlated)",
+    )
     add("--denoise", **_SWITCH, help="denoise covariates (judged for each)")
     add("--pseudo", type=int, metavar="N", help="check the selector with N pseudo-covariates")
 

@@ -45,10 +45,11 @@ def settle_drift(
         return design, []
     without = _pilot(data, design.prior(), progress)
     levels = _levels([_residual(without, data)], data)
-    clear = [drift_gains(*level).max() > LEAST_GAIN for level in levels]
+    gains = [drift_gains(*level) for level in levels]
+    clear = [x.max() > LEAST_GAIN for x in gains]
     drifting = design
     if clear[0] or forced:
-        drifting = replace(drifting, drift=_link(drift_gains(*levels[0])))
+        drifting = replace(drifting, drift=_link(gains[0]))
     if any(clear[1:]):  # a subject's error has no part that is free of the drift
         drifting = replace(drifting, subject_drift=_link(drift_gains(*levels[1], shares=(0, 1))))
     if forced or not any(clear):

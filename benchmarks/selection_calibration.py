@@ -54,7 +54,8 @@ def main() -> None:
         data = pack(design.data(replace(rows, response=np.where(new, np.nan, response))), prior)
         plan = Plan(seed=k, chains=1, warmup=50, draws=100)
         run = sample(KERNEL, data, partial(start, data), plan, settled=bool, progress=False)
-        probabilities.append(indicators(run.draws, COVARIATES)["included"].mean(["chain", "draw"]))
+        included = indicators(run.draws, COVARIATES, design)["included"]
+        probabilities.append(included.mean(["chain", "draw"]))
         estimate, reach = predict(run.draws, design, rows, prepared, 0.95, True)
         covered.append(np.mean(np.abs(response - estimate)[new] <= reach[new]))
 

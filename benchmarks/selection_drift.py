@@ -6,14 +6,14 @@ Five covariates are constant within a curve and five vary over time. All drift f
 and one of each kind matters.
 """
 
-import argparse
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import bmgffm
-from benchmarks.selection_subjects import GRID, WAVES
+from benchmarks.selection_studies import GRID, WAVES, main, rates
 
 FIRST_SEED, COVARIATE_LINK = 13_000, 0.9
 ACTIVE = {"level0", "signal0"}
@@ -59,28 +59,13 @@ def draw(design: Design, rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(subject=weeks, mixed=rng.permutation(days)[weeks], shuffled=table["day"])
 
 
-def study(design: Design, sets: int) -> pd.DataFrame:
-    rows = []
-    for seed in range(FIRST_SEED, FIRST_SEED + sets):
-        table = draw(design, np.random.default_rng(seed))
-        names = list(table.filter(regex="level|signal"))
-        for order, ids in {"kept": ["subject", "day"], "lost": ["mixed", "shuffled"]}.items():
-            fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=1, draws=150)
-            rows.append(
-                {
-                    "order": order,
-                    "modelled": fit.design.drifting,
-                    "found": len(ACTIVE & set(fit.selected)) / len(ACTIVE),
-                    "false": len(set(fit.selected) - ACTIVE) / (len(names) - len(ACTIVE)),
-                }
-            )
-    return pd.DataFrame(rows).groupby("order").mean()
+def study(design: Design, rng: np.random.Generator) -> Iterator[dict]:
+    table = draw(design, rng)
+    names = list(table.filter(regex="level|signal"))
+    for name, ids in {"in order": ["subject", "day"], "shuffled": ["mixed", "shuffled"]}.items():
+        fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=1, draws=150)
+        yield {"fit": name, "modelled": fit.design.drifting, **rates(fit, ACTIVE)}
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=list(DESIGNS))
-    parser.add_argument("--sets", type=int, default=20)
-    options = parser.parse_args()
-    for name in options.designs:
-        print(name, study(DESIGNS[name], options.sets).round(3).to_string(), sep="\n", flush=True)
+    main(__doc__, DESIGNS, study, FIRST_SEED, sets=20)

@@ -5,16 +5,15 @@
 Six covariates are constant within a subject and six vary over time. One of each kind matters.
 """
 
-import argparse
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import bmgffm
+from benchmarks.selection_studies import GRID, WAVES, main, rates
 
 FIRST_SEED, NEW_SUBJECTS = 12_000, 50
-GRID = np.linspace(0, 1, 24)
-WAVES = np.cos(np.pi * np.outer(np.arange(4), GRID)) / np.arange(1, 5)[:, None]
 ACTIVE = {"trait0", "signal0"}
 DESIGNS = {  # subjects, days, and the subjects' share of the errors' smooth variance
     "a week": (30, 7, 0.5),
@@ -38,32 +37,19 @@ def draw(subjects: int, days: int, likeness: float, rng: np.random.Generator) ->
     return table.assign(id=table.index // GRID.size)
 
 
-def study(design: tuple[int, int, float], sets: int) -> pd.DataFrame:
-    rows = []
-    for seed in range(FIRST_SEED, FIRST_SEED + sets):
-        rng = np.random.default_rng(seed)
-        table, new = draw(*design, rng), draw(NEW_SUBJECTS, *design[1:], rng)
-        names = list(table.filter(regex="trait|signal"))
-        for subjects, ids in {"known": ["subject", "day"], "not": "id"}.items():
-            fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=2, draws=200)
-            band = fit.predict(new)
-            rows.append(
-                {
-                    "subjects": subjects,
-                    "found": len(ACTIVE & set(fit.selected)) / len(ACTIVE),
-                    "false": len(set(fit.selected) - ACTIVE) / (len(names) - len(ACTIVE)),
-                    "RMSE": np.sqrt(np.mean((band["estimate"] - new["y"]) ** 2)),
-                    "cover": new["y"].between(band["lower"], band["upper"]).mean(),
-                }
-            )
-    return pd.DataFrame(rows).groupby("subjects").mean()
+def study(design: tuple[int, int, float], rng: np.random.Generator) -> Iterator[dict]:
+    table, new = draw(*design, rng), draw(NEW_SUBJECTS, *design[1:], rng)
+    names = list(table.filter(regex="trait|signal"))
+    for name, ids in {"subjects": ["subject", "day"], "numbered": "id"}.items():
+        fit = bmgffm.select_covariates(table, id=ids, covariates=names, chains=2, draws=200)
+        band = fit.predict(new)
+        yield {
+            "fit": name,
+            **rates(fit, ACTIVE),
+            "RMSE": np.sqrt(np.mean((band["estimate"] - new["y"]) ** 2)),
+            "cover": new["y"].between(band["lower"], band["upper"]).mean(),
+        }
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=list(DESIGNS))
-    parser.add_argument("--sets", type=int, default=10)
-    options = parser.parse_args()
-    for name in options.designs:
-        found = study(DESIGNS[name], options.sets).round(3).to_string()
-        print(name, found, sep="\n", flush=True)
+    main(__doc__, DESIGNS, study, FIRST_SEED, sets=10)

@@ -102,7 +102,7 @@ def select_covariates(
     _check_choice("errors", errors, ("correlated", "drifting", "independent"))
     plan = Plan(seed, chains, warmup, draws, LEAST_SWEEPS, max_sweeps, STEP)
     columns, rows, notes = read_training(data, id, time, response, covariates)
-    preparation, more_notes = prepare(rows, columns, denoise)
+    preparation, more_notes = prepare(rows, columns, denoise, linear=linear)
     design = learn_design(rows, preparation, linear=linear, correlated=errors != "independent")
     terms = design.data(rows)
     if design.subjects and (subjects := rows.subjects):
@@ -184,7 +184,7 @@ def select_penalized(
     check_count("seed", seed, 0)
     x_sizes, time_sizes = _sizes("x_sizes", x_sizes), _sizes("time_sizes", time_sizes)
     columns, rows, notes = read_training(data, id, time, response, covariates)
-    preparation, more_notes = prepare(rows, columns, denoise, KEPT_VARIANCE)
+    preparation, more_notes = prepare(rows, columns, denoise, KEPT_VARIANCE, linear=linear)
 
     at = rows.answered
     z, times, curve = preparation.apply(rows).values[:, at], rows.time[at], rows.curve[at]

@@ -1,4 +1,4 @@
-"""What kind of covariate a column is, and which of its values are wild."""
+"""What kind of covariate a column is."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-__all__ = ["Kind", "detail_matters", "evident_kind", "fences", "tame"]
+__all__ = ["FEW_LEVELS", "Kind", "detail_matters", "evident_kind"]
 
 Array = NDArray[np.float64]
 
@@ -16,32 +16,6 @@ Kind = Literal["smooth", "raw", "curve", "common"]
 
 FEW_LEVELS = 5  # a covariate with no more distinct values is a code, not a noisy measurement
 DETAIL_EVIDENCE = 35.0  # a χ² on 6 degrees of freedom; chance gives this 4 times in a million
-
-
-def fences(values: Array) -> Array:
-    """The limits beyond which a value is wild: far outside the bulk of the distinct values.
-
-    Distinct values are used so that a covariate which is mostly zero keeps its other values.
-    """
-    levels = np.unique(values[~np.isnan(values)])
-    if levels.size < 3:
-        return levels[[0, -1]] + 10 * np.ptp(levels) * np.array([-1, 1])
-    trim = max(1, levels.size // 50)
-    low, high = levels[trim], levels[-1 - trim]
-    if levels.size <= FEW_LEVELS:
-        return np.array([low - 50 * (levels[-1] - low), high + 50 * (high - levels[0])])
-    reach = (2 if levels.size >= 20 else 10) * (high - low)
-    return np.array([low - reach, high + reach])
-
-
-def tame(values: Array, limits: Array, curve: NDArray[np.intp], drop_spikes: bool) -> Array:
-    """Pull wild values in to the limits. With `drop_spikes`, a curve's only one becomes a gap."""
-    tamed = np.clip(values, *limits)
-    wild = (values < limits[0]) | (values > limits[1])
-    if drop_spikes and wild.any():
-        others = np.bincount(curve, ~wild & ~np.isnan(values))[curve]
-        tamed[wild & (np.bincount(curve, wild)[curve] == 1) & (others > 0)] = np.nan
-    return tamed
 
 
 def evident_kind(values: Array, curve: NDArray[np.intp], time: Array) -> Kind | None:

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from bmgffm.bases import bsplines, quantile_knots, smoothest_first
 from bmgffm.covariates import fpca
-from bmgffm.covariates.kinds import Kind, detail_matters, evident_kind, fences, tame
+from bmgffm.covariates.kinds import Kind, detail_matters, evident_kind
 from bmgffm.covariates.rows import Columns, Rows
+from bmgffm.covariates.tails import AS_GIVEN, Tails, choose_tails, fences, from_scale
 from bmgffm.errors import DataError, as_names, listing
 
 __all__ = ["FUNCTIONS", "Preparation", "Prepared", "correlations", "prepare", "warn_beyond"]
@@ -35,8 +37,9 @@ class Prepared(NamedTuple):
 class Preparation:
     """What was learnt of each covariate. All arrays but the first two start with that dimension.
 
-    With v = (x − origin) / unit, the standardised value is z = (v̂ − φ(t)'centre) / s(t), where
-    s(t)² = φ(t)'·variance·φ(t) and v̂ is v, denoised or with its gaps filled.
+    With u = x on its `scale` and v = (u − origin) / unit, the standardised value is
+    z = (v̂ − φ(t)'centre) / s(t), where s(t)² = φ(t)'·variance·φ(t) and v̂ is v, denoised or with its
+    gaps filled.
     """
 
     knots: Array  # of φ, in the user's time
@@ -51,6 +54,17 @@ class Preparation:
     noise: Array
     centre: Array
     variance: Array
+    scale: Array = field(default_factory=AS_GIVEN.copy)  # see `Tails`; or one for all
+    discard: NDArray[np.bool_] | bool = False  # likewise
+
+    @cached_property
+    def tails(self) -> list[Tails]:
+        scales = np.broadcast_to(self.scale, self.limits.shape)
+        return list(map(Tails, scales, self.limits, np.broadcast_to(self.discard, len(scales))))
+
+    @property
+    def logarithmic(self) -> NDArray[np.bool_]:
+        return np.array([tails.scale.any() for tails in self.tails])
 
     def basis(self, time: Array) -> Array:
         """φ(t), (time, function): orthonormal splines, smoothest first."""
@@ -62,9 +76,8 @@ class Preparation:
         everywhere = fpca.sampling(basis, rows.curve, np.full(rows.time.size, True))
         values, levels = np.empty(rows.values.shape), np.zeros((self.kind.size, rows.ids.size))
         for j, kind in enumerate(self.kind):
-            tamed = tame(
-                rows.values[j], self.limits[j], rows.curve, kind == "smooth" or self.binary[j]
-            )
+            drop_spikes = kind == "smooth" or self.binary[j]
+            tamed = self.tails[j].tame(rows.values[j], rows.curve, drop_spikes)
             v = (tamed - self.origin[j]) / self.unit[j]
             where = _where(everywhere, v)
             components = fpca.Components(self.mean[j], self.root[j], self.noise[j])
@@ -76,20 +89,29 @@ class Preparation:
                 levels[j] = (scores - self.mean[j]) @ self.average / typical_sd
         return Prepared(values, levels)
 
-    def moments(self, j: int, time: Array) -> tuple[Array, Array]:
-        """The centre and scale of covariate `j` at each time, in the user's units."""
+    def standardize(self, j: int, x: Array, time: Array) -> Array:
+        """z for exact values `x` of covariate `j`, as (x, time)."""
+        centre, spread = self._moments(j, time)
+        return (self.tails[j].pull_in(x)[:, None] - centre) / spread
+
+    def restore(self, j: int, z: Array, time: Array) -> Array:
+        """Covariate `j` in the user's units, from z at each `time`."""
+        centre, spread = self._moments(j, time)
+        return from_scale(centre + spread * z, self.tails[j].scale)
+
+    def _moments(self, j: int, time: Array) -> tuple[Array, Array]:
         basis = self.basis(time)
         centre = self.origin[j] + self.unit[j] * (basis @ self.centre[j])
         return centre, self.unit[j] * _sd(basis, self.variance[j])
 
-    def standardize(self, j: int, x: Array, time: Array) -> Array:
-        """z for exact values `x` of covariate `j`, as (x, time)."""
-        centre, scale = self.moments(j, time)
-        return (np.clip(x, *self.limits[j])[:, None] - centre) / scale
-
 
 def prepare(
-    rows: Rows, columns: Columns, denoise: bool | Collection[str] | None, variance: float = 1.0
+    rows: Rows,
+    columns: Columns,
+    denoise: bool | Collection[str] | None,
+    variance: float = 1.0,
+    *,
+    linear: bool = False,
 ) -> tuple[Preparation, list[str]]:
     """Learn each covariate's preparation. Returns it, and notes on whatever was unusual.
 
@@ -102,16 +124,21 @@ def prepare(
         are mostly smooth, unless the response follows the detail that would be lost.
     variance
         The share of a covariate's smooth variance that its principal components keep.
+    linear
+        Whether effects must be linear, so that no covariate may be put on a logarithmic scale.
     """
     wishes = _wishes(denoise, columns)
     knots = quantile_knots(rows.time, FUNCTIONS)
     everywhere = fpca.sampling(_basis(rows.time, knots), rows.curve, np.full(rows.time.size, True))
     response = _response_parts(rows, everywhere)
-    learnt = [
-        _learn(x, wish, variance, rows, everywhere, response)
-        for x, wish in zip(rows.values, wishes, strict=True)
+    tails = [
+        choose_tails(x, response[0], everywhere.basis, rows.curve, linear) for x in rows.values
     ]
-    stacked = {field: np.array([one[field] for one in learnt]) for field in learnt[0]}
+    learnt = [
+        _learn(x, own, wish, variance, rows, everywhere, response)
+        for x, own, wish in zip(rows.values, tails, wishes, strict=True)
+    ]
+    stacked = {name: np.array([one[name] for one in learnt]) for name in learnt[0]}
     preparation = Preparation(knots, everywhere.basis.mean(0), **stacked)
     return preparation, [
         *warn_beyond(preparation, rows, columns),
@@ -134,7 +161,7 @@ def warn_beyond(preparation: Preparation, rows: Rows, columns: Columns) -> list[
     found = listing(f"{columns.covariates[j]} ({counts[j]})" for j in np.flatnonzero(counts))
     note = (
         f"Some values lie far outside their covariate's range: {found}. They are pulled in to a "
-        "limit, or treated as gaps where they stand alone in a curve. Check them."
+        "limit, or treated as gaps where they stand alone or do not fit the response. Check them."
     )
     warnings.warn(note, stacklevel=4)
     return [note]
@@ -142,6 +169,7 @@ def warn_beyond(preparation: Preparation, rows: Rows, columns: Columns) -> list[
 
 def _learn(
     x: Array,
+    tails: Tails,
     wish: bool | None,
     kept_variance: float,
     rows: Rows,
@@ -149,8 +177,7 @@ def _learn(
     response: tuple[Array, Array],
 ) -> dict[str, object]:
     """One covariate's entries of a `Preparation`."""
-    limits = fences(x)
-    tamed = tame(x, limits, rows.curve, drop_spikes=True)
+    tamed = tails.tame(x, rows.curve, drop_spikes=True)
     origin, unit = np.nanmean(tamed), np.nanstd(tamed)
     v, basis = (tamed - origin) / unit, everywhere.basis
     where = _where(everywhere, v)
@@ -172,7 +199,7 @@ def _learn(
         size = max(float(np.mean(z**2)), 1e-12)
         return z / np.sqrt(size), centre, variance * size
 
-    binary = np.unique(x[(x >= limits[0]) & (x <= limits[1])]).size <= 2
+    binary = np.unique(x[(x >= tails.limits[0]) & (x <= tails.limits[1])]).size <= 2
     kind = evident_kind(v, rows.curve, rows.time)
     if kind is None and smooth_size + components.noise < LEAST_OWN_SHARE:
         kind = "common"
@@ -188,7 +215,7 @@ def _learn(
     return {
         "kind": kind,
         "binary": binary,
-        "limits": limits,
+        **tails._asdict(),
         "origin": origin,
         "unit": unit,
         **components._asdict(),
@@ -242,6 +269,8 @@ def _notes(preparation: Preparation, rows: Rows, columns: Columns) -> Iterator[s
             "These covariates are the same for all curves, so only their sharp changes can be "
             f"told from the mean curve: {listing(names[common])}."
         )
+    if (skewed := preparation.logarithmic).any():
+        yield f"These covariates have long tails, and are on a log scale: {listing(names[skewed])}."
     if (gappy := np.isnan(rows.values[:, rows.answered]).any(axis=1)).any():
         yield f"Gaps in these covariates are filled with expected values: {listing(names[gappy])}."
 

@@ -24,6 +24,7 @@ from bmgffm.tables import (
     is_numeric,
     numbers,
     read_table,
+    refuse_stray_times,
 )
 
 __all__ = ["Columns", "Rows", "read_new", "read_training"]
@@ -202,3 +203,5 @@ def _check_response(rows: Rows, columns: Columns) -> None:
         )
     if _is_constant(rows.time[answered]):
         raise DataError(f"The response is seen at only one time in {columns.time!r}.")
+    spans = pd.Series(rows.time[answered]).groupby(rows.curve[answered]).agg(["min", "max"])
+    refuse_stray_times(pd.Index(rows.ids[spans.index]), spans.to_numpy().T, columns.time_unit)

@@ -55,6 +55,11 @@ class Curves:
         return np.diff(self.starts)
 
     @property
+    def spans(self) -> NDArray[np.float64]:
+        """(2, curve): each curve's first and last time."""
+        return self.times[self.time_index[np.stack([self.starts[:-1], self.starts[1:] - 1])]]
+
+    @property
     def sizes(self) -> Codes:
         return np.bincount(self.group_index, minlength=len(self.groups))
 

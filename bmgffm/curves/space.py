@@ -13,7 +13,7 @@ from bmgffm.curves.reading import Curves
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.quiet import flat_groups, least_dof
 from bmgffm.sizes import evenly
-from bmgffm.tables import as_times
+from bmgffm.tables import as_times, refuse_stray_times
 
 __all__ = ["MOST_SPLINES", "Space", "choose_space"]
 
@@ -86,6 +86,7 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
         raise DataError(f"Every value is at time {curves.times[0]:g}; curves need two or more.")
     if len(curves.ids) < 2:
         raise DataError(f"There is only one curve, {curves.ids[0]!r}; factors need two or more.")
+    refuse_stray_times(curves.ids, curves.spans, curves.time_unit)
     start, end = float(curves.times[0]), float(curves.times[-1])
     unit = _unit(curves.times, start, end)
     trial = _trial_curves(curves, evenly(len(curves.ids), TRIAL_CURVES))

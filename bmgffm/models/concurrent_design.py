@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.covariates.kinds import fences
 from bmgffm.covariates.preparation import Preparation, Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
+from bmgffm.covariates.tails import fences
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bmgffm.errors import DataError
 from bmgffm.plots import canvas
@@ -34,6 +34,8 @@ def plot_effect(selection: Selector, name: str | None = None, *, ax: Axes | None
     reach = np.abs(values[support]).max(initial=0.0) or 1.0
 
     ax = canvas.single(selection, ax, (5.8, 4.0))
+    if _is_wide(selection, name, x):
+        ax.set_yscale("log")
     mesh = ax.pcolormesh(
         time, x, values, cmap=canvas.DIVERGING, vmin=-reach, vmax=reach, rasterized=True
     )
@@ -79,6 +81,8 @@ def plot_slices(
     panels, colour = canvas.grid(selection, ax, effect.sizes["time"], sharey=True), canvas.colour(0)
     for i, panel in enumerate(panels):
         one = effect.isel(time=i)
+        if _is_wide(selection, name, effect["x"].to_numpy()):
+            panel.set_xscale("log")
         binary = {"marker": "o"} if one.sizes["x"] <= 2 else {}
         canvas.draw_band(panel, one.where(one["support"]), "x", color=colour, **binary)
         canvas.zero_line(panel)
@@ -147,6 +151,11 @@ def plot_residuals(selection: Selector, *, ax: Axes | None = None) -> Axes:
     canvas.legend(ax, handles, ["data: 10th, 50th and 90th percentiles", f"model: {prob:.0%} band"])
     canvas.label_axes(ax, time_label(selection), f"observed − predicted {columns.response}")
     return ax
+
+
+def _is_wide(selection: Selector, name: str, x: NDArray[np.float64]) -> bool:
+    """Whether a covariate's axis should be logarithmic."""
+    return bool(selection.covariates().loc[name, "log"] and 0 < 10 * x[0] < x[-1])
 
 
 def _title(selection: Selector, name: str) -> str:

@@ -47,12 +47,12 @@ def shared_covariance(draws: Draws) -> Array:
     return sum((np.linalg.inv(draws[name]) for name in names), np.zeros_like(draws["precision"]))
 
 
-def indicators(draws: Draws, names: Sequence[str]) -> xr.Dataset:
-    """Whether each covariate is `included`, and whether it is also `nonlinear`."""
+def indicators(draws: Draws, names: Sequence[str], design: Design) -> xr.Dataset:
+    """Whether each covariate is `included`, and is also `nonlinear` in the user's units."""
     included, slab = draws["included"][..., : len(names)], draws["slab"][..., : len(names)]
     parts = {
         "included": included,
-        "nonlinear": included * (NONLINEAR_SHARE > 0)[slab],
+        "nonlinear": included * ((NONLINEAR_SHARE > 0)[slab] | design.preparation.logarithmic),
     }
     chains, length = included.shape[:2]
     return xr.Dataset(
@@ -82,7 +82,7 @@ def monitored(
     shares = np.bincount(data.noise_bin) / data.curve.size
     scale = np.sqrt(smooth + draws["noise"][..., : shares.size] @ shares)
 
-    found = indicators(draws, names)
+    found = indicators(draws, names, design)
     return xr.Dataset(
         {
             "error_scale": (("chain", "draw"), design.unit * scale),

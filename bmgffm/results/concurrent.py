@@ -45,19 +45,20 @@ class ConcurrentResult(Result, EffectPlots):
         """How each covariate was prepared.
 
         `kind` is `smooth` (denoised), `raw` (used as given), `curve` (constant within each curve)
-        or `common` (the same for all curves). `gaps` counts the filled values.
+        or `common` (the same for all curves). `log` says that it is on a log scale, and `gaps`
+        counts its empty cells.
         """
+        learnt = self._preparation
         gaps = np.isnan(self.rows.values[:, self.rows.answered]).sum(axis=1)
         return pd.DataFrame(
-            {"kind": self._preparation.kind, "binary": self._preparation.binary, "gaps": gaps},
+            {"kind": learnt.kind, "binary": learnt.binary, "gaps": gaps, "log": learnt.logarithmic},
             index=pd.Index(self.columns.covariates, name="covariate"),
         )
 
     def denoised(self, name: str) -> pd.DataFrame:
         """A covariate as the model saw it, in its own units: columns `id`, `time` and `x`."""
         j, rows = self.columns.position(name), self.rows
-        centre, scale = self._preparation.moments(j, rows.time)
-        x = centre + scale * self._prepared.values[j]
+        x = self._preparation.restore(j, self._prepared.values[j], rows.time)
         table = pd.DataFrame({"id": rows.ids[rows.curve], "time": rows.time, "x": x})
         return table[rows.answered].reset_index(drop=True)
 
@@ -84,7 +85,9 @@ class ConcurrentResult(Result, EffectPlots):
             limits = self._preparation.limits[j]
             default = np.unique(own[(own >= limits[0]) & (own <= limits[1])])
         else:
-            default = np.linspace(np.quantile(seen, 0.005), np.quantile(seen, 0.995), GRID_POINTS)
+            default = self._preparation.tails[j].spaced(
+                np.quantile(seen, [0.005, 0.995]), GRID_POINTS
+            )
         points = _grid("x", x, default)
         z = self._preparation.standardize(j, points, time)
         low, high = bulk(self._prepared.values[j, self.rows.answered])

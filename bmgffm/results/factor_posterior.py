@@ -77,13 +77,10 @@ class FactorPosterior:
     def short_ranges(self) -> dict[int, Array]:
         """The first and last time of each group that covers much less than the whole range."""
         curves, ranges = self.curves, {}
-        firsts, lasts = (
-            curves.time_index[curves.starts[:-1]],
-            curves.time_index[curves.starts[1:] - 1],
-        )
+        firsts, lasts = curves.spans
         for group in range(len(curves.groups)):
             own = curves.group_index == group
-            ranges[group] = curves.times[[firsts[own].min(), lasts[own].max()]]
+            ranges[group] = np.array([firsts[own].min(), lasts[own].max()])
         return {g: x for g, x in ranges.items() if np.ptp(x) < COVERED * np.ptp(curves.times)}
 
     @cached_property

@@ -78,7 +78,8 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
 
         `chain_min` and `chain_max` give the spread of `included` over the chains.
         """
-        by_chain = summaries.indicators(self.run.draws, self.columns.covariates).mean("draw")
+        found = summaries.indicators(self.run.draws, self.columns.covariates, self.design)
+        by_chain = found.mean("draw")
         spread = by_chain["included"]
         table = by_chain.mean("chain").assign(
             chain_min=spread.min("chain"), chain_max=spread.max("chain")

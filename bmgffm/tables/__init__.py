@@ -5,6 +5,7 @@ from bmgffm.tables.files import TableFile
 from bmgffm.tables.frames import Table, read_table
 from bmgffm.tables.naming import curve_ids, labels
 from bmgffm.tables.sheets import ROW_NAMES
+from bmgffm.tables.strays import refuse_stray_times
 from bmgffm.tables.times import AUTO, as_times
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "labels",
     "numbers",
     "read_table",
+    "refuse_stray_times",
 ]

@@ -1,17 +1,18 @@
 """Dates, clock times and durations mean the same in a fit and after it."""
 
 import datetime as dt
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from bmgffm import DataError
+from bmgffm import DataError, fit_factors, select_covariates
 from bmgffm.bases import even_knots
 from bmgffm.curves.reading import Columns, read_curves
 from bmgffm.curves.space import Space
-from bmgffm.tables import TableFile, as_times, labels
+from bmgffm.tables import TableFile, as_times, labels, refuse_stray_times
 from tests.reading.samples import assert_same
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -129,3 +130,29 @@ def test_later_times_keep_the_origin_of_the_fit():
 )
 def test_labels_that_are_dates_sort_by_date(ordered):
     assert list(labels(pd.DataFrame({"day": ordered[::-1]}), "day")[1]) == ordered
+
+
+@pytest.mark.parametrize("fit", [fit_factors, partial(select_covariates, response="value")])
+@pytest.mark.parametrize(
+    ("rows", "factor", "message"),
+    [
+        ([49], 10, "'4' has the time 90, .* end by 9"),
+        ([49], -10, "'4' has the time -90, .* start from 0"),
+        (slice(40, 59), 1000, "has the time 9000, .* end by 9"),
+    ],
+)
+def test_stray_times_are_refused(fit, rows, factor, message):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)), columns=["value", "x"])
+    table["id"], table["time"] = divmod(table.index, 10)
+    table.loc[rows, "time"] *= factor
+    with pytest.raises(DataError, match=message):
+        fit(table)
+
+
+@pytest.mark.parametrize("lasts", [np.r_[np.ones(95), np.full(5, 10)], 1.3 ** np.arange(30)])
+def test_long_follow_up_is_no_stray_time(lasts):
+    ids, spans = pd.RangeIndex(lasts.size), np.stack([0 * lasts, lasts])
+    refuse_stray_times(ids, spans, "")
+    spans[1, -1] *= 5
+    with pytest.raises(DataError, match="far beyond"):
+        refuse_stray_times(ids, spans, "")

@@ -35,8 +35,8 @@ def test_each_kind_is_recognised_and_keeps_its_information():
     }
     for name in ("binary", "age", "stimulus", "fast"):
         assert np.corrcoef(z[name], table[name])[0, 1] > 0.97
-    centre, scale = preparation.moments(0, table["time"].to_numpy())
-    assert np.std(centre + scale * z["smooth"] - truth) < 0.5 * np.std(table["smooth"] - truth)
+    denoised = preparation.restore(0, z["smooth"], table["time"].to_numpy())
+    assert np.std(denoised - truth) < 0.5 * np.std(table["smooth"] - truth)
     by_time = pd.Series(z["smooth"]).groupby(table["time"])
     assert by_time.mean().abs().max() < 0.05
     assert by_time.std().between(0.9, 1.1).all()
@@ -54,8 +54,7 @@ def test_a_covariate_may_have_times_of_its_own():
     own = table.index % 3 == 0
     table = table.assign(smooth=table["smooth"].where(own), y=table["y"].mask(own))
     preparation, _, rows, z = prepared(table)
-    centre, scale = preparation.moments(0, rows.time)
-    assert np.std((centre + scale * z["smooth"] - truth)[~own]) < 0.25
+    assert np.std((preparation.restore(0, z["smooth"], rows.time) - truth)[~own]) < 0.25
 
 
 def test_new_curves_are_prepared_as_in_training_whatever_comes_with_them():

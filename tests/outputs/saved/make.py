@@ -58,6 +58,13 @@ def fit_subjects(**options):
     return bmgffm.select_covariates(table, id=ids, response=RESPONSE, **SHORT, **options)
 
 
+def fit_skewed():
+    """A selection with a covariate on the log scale."""
+    table = regression()
+    table[COVARIATES[0]] = np.exp(2 * table[COVARIATES[0]])
+    return bmgffm.select_covariates(table, response=RESPONSE, **SHORT)
+
+
 def fit_penalized(effect=2.0):
     sizes = {"x_sizes": [4, 5], "time_sizes": [4, 5]}
     return bmgffm.select_penalized(regression(effect), response=RESPONSE, **sizes)
@@ -69,6 +76,7 @@ FITS = {
     "selection": fit_selection,
     "subjects": fit_subjects,
     "drift": lambda: fit_subjects(errors="drifting"),
+    "skewed": fit_skewed,
     "penalized": fit_penalized,
 }
 

@@ -20,7 +20,7 @@ Array = NDArray[np.float64]
 AS_GIVEN = np.zeros(2)
 LEAST_LEVELS = 20
 LEAST_SKEW = 2.5  # the long tail's reach from the median, over the short one's
-LEAST_TAILS = 8.0  # the range of 99% of the values over that of half, which is 3.8 for normal ones
+LEAST_EXCESS = 2.0  # the range of 99% of the values over twice that of 80%; 1 for normal ones
 FAR = 6.0  # times the distance from the median that nine tenths of the values are within
 EVIDENCE = 35.0  # the deviance by which the log scale must beat a straight line
 DOUBT = 5.0  # the deviance by which far values must prove their worth
@@ -102,15 +102,15 @@ def _options(x: Array, used: NDArray[np.bool_]) -> Iterator[Tails]:
     if levels.size < LEAST_LEVELS:
         return
     middle = np.median(levels)
-    ends, outer, inner = np.quantile(levels, [[0.025, 0.975], [0.005, 0.995], [0.25, 0.75]])
+    ends, outer, inner = np.quantile(levels, [[0.025, 0.975], [0.005, 0.995], [0.1, 0.9]])
+    scales = []  # those that would make a lognormal x, or the sinh of a normal one, normal
     short, long = sorted(ends - middle, key=abs)
-    scale = AS_GIVEN
     if abs(long / short) > LEAST_SKEW:
-        margin = short**2 / (long + short)  # from the pole to the short tail, were x lognormal
-        scale = np.array([middle + short - margin, abs(margin)])
-    elif np.ptp(outer) > LEAST_TAILS * np.ptp(inner):
-        scale = np.array([middle, np.ptp(inner)])
-    if scale.any():
+        margin = short**2 / (long + short)  # from the pole to the short tail
+        scales.append([middle + short - margin, abs(margin)])
+    if (excess := np.ptp(outer) / np.ptp(inner) / 2) > LEAST_EXCESS:
+        scales.append([middle, np.ptp(inner) / 2 / np.sqrt(excess**2 - 1)])
+    for scale in np.array(scales):
         yield Tails(scale, from_scale(fences(_to_scale(x, scale)), scale))
     distance = np.abs(levels - middle)
     if (far := distance > FAR * np.quantile(distance, 0.9)).any():

@@ -1,4 +1,4 @@
-"""Short fits that decide whether a selection must allow for errors that drift along the curves."""
+"""Short fits that adapt a selection's errors: their rhythm within curves, and a drift along them."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,10 +13,11 @@ from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import ConcurrentData, ConcurrentPrior
 from bmgffm.models.concurrent_design import Design, series
+from bmgffm.models.rhythm import learn_rhythm
 from bmgffm.postprocess.neighbours import LINKS, SCORES, drift_gains
 from bmgffm.postprocess.selection import NEAR_DUPLICATE
 
-__all__ = ["settle_drift"]
+__all__ = ["settle_errors"]
 
 Array = NDArray[np.float64]
 
@@ -33,17 +34,30 @@ HARMLESS = (
 )
 
 
-def settle_drift(
-    design: Design, data: ConcurrentData, forced: bool, progress: bool | None
+def settle_errors(
+    design: Design, data: ConcurrentData, time: Array, drifting: bool, progress: bool | None
+) -> tuple[Design, ConcurrentData, list[str]]:
+    """The design with its rhythm and any drift, the data to match, and notes on them."""
+    pilot = _pilot(data, design.prior(), progress)
+    if pilot["serial"].any():
+        design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time))
+        data = design.filtered(data, time)
+    if not drifting and not _anything_drifts(data):
+        return design, data, []
+    if design.rhythm is not None:
+        pilot = _pilot(data, design.prior(), progress)
+    design, notes = _settle_drift(design, data, pilot, drifting, progress)
+    return design, design.linked(data), notes
+
+
+def _settle_drift(
+    design: Design, data: ConcurrentData, without: Draws, forced: bool, progress: bool | None
 ) -> tuple[Design, list[str]]:
-    """The design, with a drift if one is `forced` or changes the selection; and a note on it.
+    """The design, with a drift if one is `forced` or changes the pilot `without`; and a note.
 
     A drift slows sampling several times over. Where it leaves the selection alone, it leaves the
     effects' bands about as wide too.
     """
-    if not forced and not _anything_drifts(data):
-        return design, []
-    without = _pilot(data, design.prior(), progress)
     levels = _levels([_residual(without, data)], data)
     gains = [drift_gains(*level) for level in levels]
     clear = [x.max() > LEAST_GAIN for x in gains]

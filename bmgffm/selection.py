@@ -20,7 +20,7 @@ from bmgffm.inference.penalized import PENALTIES
 from bmgffm.inference.penalized_search import best_trial, search
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent_design import learn_design
-from bmgffm.pilots import settle_drift
+from bmgffm.pilots import settle_errors
 from bmgffm.postprocess.conformal import Calibration, held_out_curves
 from bmgffm.postprocess.diagnostics import problems
 from bmgffm.postprocess.selection import COUNTS, monitored
@@ -108,8 +108,8 @@ def select_covariates(
     if design.subjects and (subjects := rows.subjects):
         notes.append(f"{subjects.note} The errors allow for that.")
     if design.correlated:
-        design, drift_notes = settle_drift(design, terms, errors == "drifting", progress)
-        terms = design.linked(terms)
+        times, drifting = rows.time[rows.answered], errors == "drifting"
+        design, terms, drift_notes = settle_errors(design, terms, times, drifting, progress)
         notes += drift_notes
     packed = pack(terms, design.prior())
 

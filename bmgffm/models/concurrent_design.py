@@ -10,6 +10,7 @@ from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
 from bmgffm.covariates.tails import fences
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
+from bmgffm.models.rhythm import rhythm_filter
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof
 
@@ -36,6 +37,7 @@ class Design:
     subjects: bool = False  # whether errors are correlated within a subject too
     drift: float = 0.0  # the correlation of successive curves' drifts, or 0 for no drift
     subject_drift: float = 0.0  # that of successive subjects' errors
+    rhythm: Array | None = None  # takes the place of the last serial correlation; see `rhythm`
 
     @property
     def drifting(self) -> bool:
@@ -54,7 +56,14 @@ class Design:
             filters=filters(terms.curve, rows.time[rows.answered]),
             subject=None if subjects is None else subjects.owner,
         )
-        return self.linked(terms)
+        return self.linked(self.filtered(terms, rows.time[rows.answered]))
+
+    def filtered(self, data: ConcurrentData, time: Array) -> ConcurrentData:
+        """`data` with this design's rhythm."""
+        if self.rhythm is None:
+            return data
+        last = rhythm_filter(self.rhythm, data.curve, time).astype(np.float32)
+        return data._replace(filters=np.concatenate([data.filters[:-1], last[None]]))
 
     def linked(self, data: ConcurrentData) -> ConcurrentData:
         """`data` with this design's drifts. That of the curves starts afresh with each subject."""

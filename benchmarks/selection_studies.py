@@ -24,12 +24,13 @@ def main(
     study: Callable[[Any, np.random.Generator], Iterable[dict]],
     first_seed: int,
     sets: int,
+    arguments: list[str] | None = None,
 ) -> None:
     """Print, for each design, the means over data sets of `study`'s rows, by their `fit`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("designs", nargs="*", default=list(designs))
     parser.add_argument("--sets", type=int, default=sets)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     for name in options.designs:
         seeds = range(first_seed, first_seed + options.sets)
         rows = [row for seed in seeds for row in study(designs[name], np.random.default_rng(seed))]

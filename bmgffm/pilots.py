@@ -1,4 +1,4 @@
-"""Short fits that adapt a selection's errors: their rhythm within curves, and a drift along them."""
+"""Short fits that adapt a selection's errors: a rhythm within curves, and a drift along them."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import ConcurrentData, ConcurrentPrior
 from bmgffm.models.concurrent_design import Design, series
 from bmgffm.models.rhythm import learn_rhythm
+from bmgffm.models.serial import SHARE
 from bmgffm.postprocess.neighbours import LINKS, SCORES, drift_gains
 from bmgffm.postprocess.selection import NEAR_DUPLICATE
 
@@ -23,6 +24,7 @@ Array = NDArray[np.float64]
 
 PILOT = Plan(seed=0, chains=1, warmup=12, draws=8)  # one seed, so that every seed has one model
 LEAST_GAIN, LEAST_COVARIATE_GAIN = 4.5, 9.0  # in log likelihood
+LEAST_SHARE = 0.3  # of the rough noise that is correlated, from which the rhythm can matter much
 MOST_CHANGE = 0.25  # in the share of draws that hold a covariate
 
 ALIKE = "Curves whose ids are neighbours have like errors, as successive days do."
@@ -39,12 +41,12 @@ def settle_errors(
 ) -> tuple[Design, ConcurrentData, list[str]]:
     """The design with its rhythm and any drift, the data to match, and notes on them."""
     pilot = _pilot(data, design.prior(), progress)
-    if pilot["serial"].any():
-        design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time))
-        data = design.filtered(data, time)
+    smooth = SHARE[pilot["serial"]].mean() > LEAST_SHARE
+    design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time, smooth))
+    data = design.filtered(data, time)
     if not drifting and not _anything_drifts(data):
         return design, data, []
-    if design.rhythm is not None:
+    if smooth:
         pilot = _pilot(data, design.prior(), progress)
     design, notes = _settle_drift(design, data, pilot, drifting, progress)
     return design, design.linked(data), notes

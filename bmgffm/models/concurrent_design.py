@@ -63,7 +63,8 @@ class Design:
         if self.rhythm is None:
             return data
         last = rhythm_filter(self.rhythm, data.curve, time).astype(np.float32)
-        return data._replace(filters=np.concatenate([data.filters[:-1], last[None]]))
+        others = np.pad(data.filters[:-1], ((0, 0), (0, len(last) - data.filters.shape[1]), (0, 0)))
+        return data._replace(filters=np.concatenate([others, last[None]]))
 
     def linked(self, data: ConcurrentData) -> ConcurrentData:
         """`data` with this design's drifts. That of the curves starts afresh with each subject."""

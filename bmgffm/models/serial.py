@@ -47,9 +47,10 @@ def filters(curve: NDArray[np.intp], time: NDArray[np.float64]) -> NDArray[np.fl
 def apply_filter(weights: Any, x: Any, before: Any = None) -> Any:
     """Σ_lag weights[..., lag, row] · x[..., row − lag]. `before` holds the rows ahead of `x`."""
     xp = x.__array_namespace__()  # NumPy or JAX
-    before = xp.zeros((*x.shape[:-1], LAGS)) if before is None else before
-    padded, rows = xp.concatenate([before, x], axis=-1), x.shape[-1]
-    return sum(weights[..., k, :] * padded[..., LAGS - k :][..., :rows] for k in range(LAGS + 1))
+    lags, rows = weights.shape[-2] - 1, x.shape[-1]
+    before = xp.zeros((*x.shape[:-1], lags)) if before is None else before
+    padded = xp.concatenate([before, x], axis=-1)
+    return sum(weights[..., k, :] * padded[..., lags - k :][..., :rows] for k in range(lags + 1))
 
 
 class SerialNormal(dist.Distribution):
@@ -72,7 +73,8 @@ class SerialNormal(dist.Distribution):
             return jnp.concatenate([value[None], recent[:-1]]), value
 
         normals = jax.random.normal(key, self.event_shape + sample_shape)
-        noise = jax.lax.scan(next_row, jnp.zeros((LAGS, *sample_shape)), (self.weights.T, normals))
+        before = jnp.zeros((len(self.weights) - 1, *sample_shape))
+        noise = jax.lax.scan(next_row, before, (self.weights.T, normals))
         return self.loc + jnp.moveaxis(noise[1], 0, -1)
 
     def log_prob(self, value: Any, intermediates: Any = None) -> jax.Array:

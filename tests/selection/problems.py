@@ -10,7 +10,7 @@ from bmgffm.covariates.surfaces import COLUMNS, FEATURES, TIME_FUNCTIONS
 from bmgffm.inference.selection import layout
 from bmgffm.inference.selection.errors import Errors
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, default_prior
-from bmgffm.models.serial import LAGS, filters
+from bmgffm.models.serial import filters
 
 
 def problem(counts, seed=0):
@@ -64,8 +64,7 @@ def some_errors(packed, seed=0):
 
 
 def filter_matrix(weights):
-    rows = weights.shape[1]
-    return sum(np.eye(rows, k=-lag) * weights[lag, :, None] for lag in range(LAGS + 1))
+    return sum(np.eye(row.size, k=-lag) * row[:, None] for lag, row in enumerate(weights))
 
 
 def dense_covariance(data, errors):

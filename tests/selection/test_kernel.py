@@ -21,6 +21,7 @@ from bmgffm.inference.selection.layout import row_slots
 from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
 from bmgffm.inference.selection.shared import SharedErrors
 from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
+from bmgffm.models.rhythm import rhythm_filter
 from bmgffm.models.serial import LAGS, REACH, SHARE, SerialNormal, filters
 from tests.selection.problems import (
     dense_covariance,
@@ -200,6 +201,8 @@ def test_inclusion_equals_exact_enumeration():
 
 def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
     data, prior = problem([1, 300, 7, 8, 290, 17])
+    eight_lags = rhythm_filter(0.5 * np.cos(np.arange(8)), data.curve, np.arange(data.curve.size))
+    data = data._replace(filters=np.tile(eight_lags, (SHARE.size, 1, 1)).astype(np.float32))
     packed = pack_tightly(data, prior)
     errors = some_errors(packed)
     assert packed.tiles == 2

@@ -10,7 +10,7 @@ from bmgffm.covariates.surfaces import COLUMNS, block
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
-from bmgffm.models.serial import LAGS, apply_filter
+from bmgffm.models.serial import apply_filter
 
 __all__ = ["Candidates", "collapse", "gram", "subtract"]
 
@@ -29,6 +29,7 @@ def subtract(residual: Array, j: ArrayLike, coefficients: Array, data: Packed) -
 def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tuple[Array, Array]:
     """Z'Σ⁻¹Z and Z'Σ⁻¹e, where Z joins the columns of `blocks` and e is the residual."""
     size, functions = blocks.size * COLUMNS + 1, white.smoother.shape[1]
+    lags = len(white.filter) - 1
 
     def add_tile(tile: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         total, smooth, before = carry
@@ -44,9 +45,9 @@ def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tupl
         in_segments = columns.reshape(size, TILE, SEGMENT)
         projected = jnp.einsum("san,csn->sac", part(white.smoother, TILE, 0), in_segments)
         smooth = smooth.at[part(data.curve, TILE, 0)].add(projected)
-        return total + columns @ columns.T, smooth, raw[:, -LAGS:]
+        return total + columns @ columns.T, smooth, raw[:, -lags:]
 
-    shapes = (size, size), (data.curve_rows.size, functions, size), (size, LAGS)
+    shapes = (size, size), (data.curve_rows.size, functions, size), (size, lags)
     total, smooth, _ = lax.fori_loop(0, data.tiles, add_tile, tuple(map(jnp.zeros, shapes)))
     if shared := white.pooling:
         smooth = jnp.concatenate([smooth, *shared.pool(shared.carrier @ smooth, data)])

@@ -58,11 +58,13 @@ def fit_subjects(**options):
     return bmgffm.select_covariates(table, id=ids, response=RESPONSE, **SHORT, **options)
 
 
-def fit_skewed():
-    """A selection with a covariate on the log scale."""
-    table = regression()
-    table[COVARIATES[0]] = np.exp(2 * table[COVARIATES[0]])
-    return bmgffm.select_covariates(table, response=RESPONSE, **SHORT)
+def fit_rhythm():
+    """A selection with a covariate on the log scale, and errors that oscillate."""
+    rng, (curve, time) = np.random.default_rng(4), np.indices((12, 24)).reshape(2, -1)
+    x, phase = rng.normal(size=curve.size), rng.uniform(0, 7, 12)[curve]
+    y = rng.normal(2 * x + np.sin(2 * time + phase), 0.2)
+    table = pd.DataFrame({"id": curve, "time": time, "y": y, "x": np.exp(2 * x)})
+    return bmgffm.select_covariates(table, **SHORT)
 
 
 def fit_penalized(effect=2.0):
@@ -76,7 +78,7 @@ FITS = {
     "selection": fit_selection,
     "subjects": fit_subjects,
     "drift": lambda: fit_subjects(errors="drifting"),
-    "skewed": fit_skewed,
+    "rhythm": fit_rhythm,
     "penalized": fit_penalized,
 }
 

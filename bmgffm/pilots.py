@@ -24,7 +24,7 @@ Array = NDArray[np.float64]
 
 PILOT = Plan(seed=0, chains=1, warmup=12, draws=8)  # one seed, so that every seed has one model
 LEAST_GAIN, LEAST_COVARIATE_GAIN = 4.5, 9.0  # in log likelihood
-LEAST_SHARE = 0.3  # of the rough noise that is correlated, from which the rhythm can matter much
+LEAST_SHARE = 0.6  # of the rough noise that is correlated, from which the rhythm can matter much
 MOST_CHANGE = 0.25  # in the share of draws that hold a covariate
 
 ALIKE = "Curves whose ids are neighbours have like errors, as successive days do."

@@ -112,9 +112,9 @@ def _options(x: Array, used: NDArray[np.bool_]) -> Iterator[Tails]:
         scales.append([middle, np.ptp(inner) / 2 / np.sqrt(excess**2 - 1)])
     for scale in np.array(scales):
         yield Tails(scale, from_scale(fences(_to_scale(x, scale)), scale))
-    distance = np.abs(levels - middle)
-    if (far := distance > FAR * np.quantile(distance, 0.9)).any():
-        yield Tails(AS_GIVEN, fences(levels[~far]), discard=True)
+    far = np.abs(x[used] - middle) > FAR * np.quantile(np.abs(levels - middle), 0.9)
+    if 0 < far.mean() <= 0.1:
+        yield Tails(AS_GIVEN, fences(x[used][~far]), discard=True)
 
 
 def _deviances(

@@ -60,7 +60,8 @@ def rhythm_filter(partials: Array, curve: NDArray[np.intp], time: Array) -> Arra
     )
     correlation = _correlations(partials)[np.abs(at[:, None] - at[..., None])]
     correlation *= piece[:, None] == piece[..., None]
-    root = np.linalg.cholesky(correlation + NUGGET * np.eye(lags + 1))
+    rounding = -np.linalg.eigvalsh(correlation)[:, :1, None].clip(max=0)
+    root = np.linalg.cholesky(correlation + (NUGGET + 2 * rounding) * np.eye(lags + 1))
     return np.linalg.inv(root)[pattern, -1, ::-1].T
 
 

@@ -86,6 +86,8 @@ def methods(selection: Selector) -> str:
         "The response was modelled as a smooth mean curve plus, for each covariate, a "
         f"{effects}{' that varies over time' if options['linear'] else ''}. "
     )
+    if (logged := selection.covariates().query("log").index).size:
+        model += f"These were on a log scale, chosen by the data: {', '.join(map(str, logged))}. "
     if isinstance(selection, PenalizedSelection):
         basis = selection.best.fit.basis
         return model + (
@@ -97,6 +99,9 @@ def methods(selection: Selector) -> str:
         )
     design = selection.design
     errors = ("correlated" if design.correlated else "independent") + " within a curve"
+    errors += ", with an autoregression from a pilot fit as one choice" * (
+        design.rhythm is not None
+    )
     errors += ". A subject’s curves shared a smooth error" * design.subjects
     errors += ". A smooth error drifted from curve to curve" * (design.drift > 0)
     errors += ". Successive subjects’ errors were correlated" * (design.subject_drift > 0)

@@ -44,13 +44,9 @@ def test_nothing_is_learnt_without_regular_steps():
     assert learn(series(WAVE, 30), np.indices((100, 30))[1] // 2) is None
 
 
-def test_curves_without_noise_have_a_finite_filter():
-    lines = np.outer(np.arange(-10, 10), np.arange(60.0))
-    curve, time = np.indices(lines.shape).reshape(2, -1)
-    for x in lines, np.sin(lines[11] / 5) * lines[:, 1:2]:
-        if (partials := learn(x)) is not None:
-            assert np.isfinite(rhythm_filter(partials, curve, time)).all()
-    assert partials is not None
+def test_curves_without_noise_have_a_finite_filter_across_long_gaps():
+    partials, time = 0.9999 * (-1.0) ** np.arange(8), np.r_[0:20, 140:160]
+    assert np.isfinite(rhythm_filter(partials, 0 * time, time)).all()
 
 
 def test_covariates_that_only_share_the_errors_rhythm_are_seldom_selected(tmp_path, monkeypatch):

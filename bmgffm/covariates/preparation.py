@@ -199,7 +199,7 @@ def _learn(
         size = max(float(np.mean(z**2)), 1e-12)
         return z / np.sqrt(size), centre, variance * size
 
-    binary = np.unique(x[(x >= tails.limits[0]) & (x <= tails.limits[1])]).size <= 2
+    binary = tails.levels(x).size <= 2
     kind = evident_kind(v, rows.curve, rows.time)
     if kind is None and smooth_size + components.noise < LEAST_OWN_SHARE:
         kind = "common"

@@ -35,6 +35,10 @@ class Tails(NamedTuple):
         """`x` on this scale, with its wild values at the limits."""
         return _to_scale(np.clip(x, *self.limits), self.scale)
 
+    def levels(self, x: Array) -> Array:
+        """The distinct values of `x` that are not wild."""
+        return np.unique(x[(x >= self.limits[0]) & (x <= self.limits[1])])
+
     def spaced(self, ends: Array, count: int) -> Array:
         """Values from one of `ends` to the other, even on this scale."""
         first, last = _to_scale(ends, self.scale)

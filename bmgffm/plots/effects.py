@@ -79,9 +79,10 @@ def plot_slices(
         times = np.unique(np.quantile(seen["time"], [0.15, 0.5, 0.85], method="nearest"))
     effect = selection.effect(name, times=times)
     panels, colour = canvas.grid(selection, ax, effect.sizes["time"], sharey=True), canvas.colour(0)
+    wide = _is_wide(selection, name, effect["x"].to_numpy())
     for i, panel in enumerate(panels):
         one = effect.isel(time=i)
-        if _is_wide(selection, name, effect["x"].to_numpy()):
+        if wide:
             panel.set_xscale("log")
         binary = {"marker": "o"} if one.sizes["x"] <= 2 else {}
         canvas.draw_band(panel, one.where(one["support"]), "x", color=colour, **binary)

@@ -79,15 +79,12 @@ class ConcurrentResult(Result, EffectPlots):
     ) -> tuple[int, Array, xr.Dataset]:
         """A covariate's position, z on a grid (x, time), and the grid with its `support`."""
         j, time = self.columns.position(name), self._times(times)
-        seen = self.denoised(name)["x"].to_numpy()
+        tails = self._preparation.tails[j]
         if self._preparation.binary[j]:
-            own = self.rows.values[j]
-            limits = self._preparation.limits[j]
-            default = np.unique(own[(own >= limits[0]) & (own <= limits[1])])
+            default = tails.levels(self.rows.values[j])
         else:
-            default = self._preparation.tails[j].spaced(
-                np.quantile(seen, [0.005, 0.995]), GRID_POINTS
-            )
+            seen = self.denoised(name)["x"].to_numpy()
+            default = tails.spaced(np.quantile(seen, [0.005, 0.995]), GRID_POINTS)
         points = _grid("x", x, default)
         z = self._preparation.standardize(j, points, time)
         low, high = bulk(self._prepared.values[j, self.rows.answered])

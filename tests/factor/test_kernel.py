@@ -43,7 +43,7 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
         mcmc = MCMC(
             DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=7)),
             num_warmup=200,
-            num_samples=1200,
+            num_samples=2000,
             progress_bar=False,
         )
         mcmc.run(jax.random.key(2), values)

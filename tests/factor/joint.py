@@ -1,7 +1,7 @@
 """Small problems drawn from the NumPyro model, and the bridge between its sites and the kernel."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import itemgetter
 
 import jax
@@ -63,16 +63,19 @@ class Problem:
             seen = np.arange(7) < rng.permutation(np.resize(np.arange(1, 8), shape[0]))[:, None]
         return times, seen
 
-    def model(self, values=None):
+    @cached_property
+    def view(self):
+        """The design and the mask. As arguments, they let all layouts share compiled code."""
         times, seen = self.points
-        design = self.space.design(times.ravel()).reshape(*times.shape, -1)
-        factor_model(self.prior, design, self.group, values, observed=seen)
+        return self.space.design(times.ravel()).reshape(*times.shape, -1), seen
 
-    def draw(self, key, given):
+    def model(self, view, values=None):
+        factor_model(self.prior, view[0], self.group, values, observed=view[1])
+
+    def draw(self, view, key, given):
         """Every site, with those in `given` fixed."""
-        trace = handlers.trace(
-            handlers.seed(handlers.condition(self.model, given), key)
-        ).get_trace()
+        model = handlers.seed(handlers.condition(self.model, given), key)
+        trace = handlers.trace(model).get_trace(view)
         return {name: site["value"] for name, site in trace.items() if site["type"] != "plate"}
 
     def curves(self, values):
@@ -89,7 +92,7 @@ class Problem:
         return template._replace(
             loadings=sites["loadings"],
             gamma=jnp.abs(sites["gamma"]),
-            signs=(2.0 * sites["signs"] - 1) * jnp.where(sites["gamma"] < 0, -1, 1)[..., None],
+            signs=2 * (sites["signs"] ^ (sites["gamma"] < 0)[..., None]).astype(float) - 1,
             active=sites["labels"] > jnp.arange(sites["labels"].shape[-1]),
             log_rest=jnp.log1p(-sites["sticks"]),
             concentration=sites["concentration"][:, 0],
@@ -108,10 +111,9 @@ class Problem:
             **{name: getattr(state, name) for name in SAME},
         }
 
-    def statistics(self, sites):
+    def statistics(self, view, sites):
         """Functions of the parameters, and of their fit to the data, that a fault would shift."""
-        times, seen = self.points
-        design = self.space.design(times.ravel()).reshape(*times.shape, -1) * seen[..., None]
+        design, seen = view[0] * view[1][..., None], view[1]
         active = sites["labels"] > jnp.arange(sites["labels"].shape[-1])
         signal = signal_covariance(sites["loadings"], sites["residual"], self.prior)
         covariance = design @ signal[self.group] @ design.mT
@@ -143,6 +145,12 @@ class Problem:
 
 
 SAME = ("labels", "smoothness", "mean", "bend", "residual", "tail")
+UNOPTIMISED = {"xla_backend_optimization_level": 0}  # for code that runs only briefly
+
+
+@cache
+def batched(method, axes):
+    return jax.jit(jax.vmap(method, axes), compiler_options=UNOPTIMISED)
 
 
 @partial(jax.jit, compiler_options=COMPILER_OPTIONS)
@@ -161,24 +169,28 @@ def stack(trees):
     return jax.tree.map(lambda *x: np.stack(x), *trees)
 
 
-def geweke(problem, replicates, rounds=2, sweeps=8, tamper=lambda data: data):
+@cache
+def _any_layout(published, sizes):
+    return Problem(published=published, sizes=sizes)
+
+
+def geweke(problem, replicates=800, rounds=2, sweeps=8, tamper=lambda data: data):
     """z-scores of how far each statistic drifts under alternate sweeps and fresh data.
 
     Every replicate starts at an exact draw from the joint distribution, so a correct kernel keeps
     it there, and the replicates are independent.
     """
     with jax.enable_x64(True):
-        draw, measure, to_sites = (
-            jax.jit(jax.vmap(function), compiler_options=COMPILER_OPTIONS)
-            for function in (problem.draw, problem.statistics, problem.to_sites)
-        )
+        like = _any_layout(problem.published, problem.sizes)
+        draw = partial(batched(like.draw, (None, 0, 0)), problem.view)
+        measure = partial(batched(like.statistics, (None, 0)), problem.view)
         keys = jax.random.split(jax.random.key(0), (rounds + 1, replicates))
         sites = draw(keys[0], {})
         before = measure(sites)
         for round_ in range(rounds):
             values = np.asarray(sites["values"])
             template = initial_state(problem.data(values[0]), np.random.default_rng(0), 0)
-            starts = jax.device_get(jax.jit(jax.vmap(problem.to_state, (0, None)))(sites, template))
+            starts = jax.device_get(batched(like.to_state, (0, None))(sites, template))
             ends = [
                 sweep(
                     round_ * replicates + i,
@@ -188,7 +200,7 @@ def geweke(problem, replicates, rounds=2, sweeps=8, tamper=lambda data: data):
                 )
                 for i in range(replicates)
             ]
-            sites = draw(keys[round_ + 1], to_sites(stack(ends)))
+            sites = draw(keys[round_ + 1], batched(like.to_sites, 0)(stack(ends)))
         after = measure(sites | {"values": values})
     scores = {}
     for name in before:

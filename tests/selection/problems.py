@@ -46,7 +46,8 @@ def problem(counts, seed=0):
 
 def pack_tightly(data, prior):
     """Pack with little padding, which makes sweeps of a tiny problem quick."""
-    with patch.multiple(layout, LEAST_TILES=1, LEAST_CURVES=8, LEAST_SUBJECTS=4, LEAST_BLOCKS=5):
+    least = {"LEAST_TILES": 1, "LEAST_CURVES": 8, "LEAST_SUBJECTS": 4, "LEAST_BLOCKS": 5}
+    with patch.multiple(layout, TILE=8, **least):
         return layout.pack(data, prior)
 
 

@@ -36,7 +36,7 @@ SUBJECTS, LINK = np.array([0, 1, 1, 2, 2]), np.array([0, 0, 0.8, 0, 0.8])
 SHARED = {"subject": SUBJECTS, "link": LINK, "subject_link": np.array([0, 0.6, 0.6])}
 REPLICATES, SWEEPS = 1000, 3
 LIMIT = 4.0  # standard errors
-QUICK = {"xla_backend_optimization_level": 1}
+QUICK, ONCE = ({"xla_backend_optimization_level": level} for level in (1, 0))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,7 +88,7 @@ def geweke(float64, request):
     data = data._replace(**request.param)
     packed = pack_tightly(data, prior)
     draw = Predictive(concurrent_model, num_samples=REPLICATES)
-    joint = jax.jit(lambda key: draw(key, data, prior, observed=False), compiler_options=QUICK)
+    joint = jax.jit(lambda key: draw(key, data, prior, observed=False), compiler_options=ONCE)
 
     def replicate(packed, key, draw):
         def blocks(mean, covariates):
@@ -115,12 +115,11 @@ def geweke(float64, request):
         if data.subject is not None:
             subjects, drift = shared("subject", 1), shared("drift", 3)
 
-        def sweep(state, key):
-            return step(key, state, own, 1.0), statistics(state, own)
+        def sweep(done, state):
+            return step(jax.random.fold_in(key, done), state, own, 1.0)
 
         first = State(effects, errors, subjects, drift)
-        trace = lax.scan(sweep, first, jax.random.split(key, SWEEPS + 1))[1]
-        return trace[-1] - trace[0]
+        return statistics(lax.fori_loop(0, SWEEPS, sweep, first), own) - statistics(first, own)
 
     inputs = jax.random.split(jax.random.key(1), REPLICATES), joint(jax.random.key(0))
     run = jax.jit(lambda p, x: lax.map(lambda a: replicate(p, *a), x), compiler_options=QUICK)
@@ -205,7 +204,7 @@ def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
     data = data._replace(filters=np.tile(eight_lags, (SHARE.size, 1, 1)).astype(np.float32))
     packed = pack_tightly(data, prior)
     errors = some_errors(packed)
-    assert packed.tiles == 2
+    assert packed.tiles > 2
 
     @jax.jit
     def compute(errors, packed):

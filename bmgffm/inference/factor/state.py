@@ -74,6 +74,9 @@ def by_block(sides: Array) -> Array:
 
 
 def factor_data(curves: Curves, space: Space, prior: FactorPrior) -> FactorData:
+    """Each group gets its own copy of a common constant, so that priors share compiled code."""
+    spreads, least_bends, _ = np.broadcast_arrays(prior.spreads, prior.least_bends, curves.sizes)
+    prior = prior._replace(spreads=spreads, least_bends=least_bends)
     return FactorData(arrange(curves, space), prior)
 
 
@@ -82,7 +85,7 @@ def initial_state(data: FactorData, rng: np.random.Generator, chain: int) -> Fac
     cells, prior = data
     groups, width, members, rows = cells.values.shape
     blocks, size = groups + (groups > 1), cells.design.shape[-1]
-    columns, spreads = block_columns(size), np.broadcast_to(prior.spreads, groups)
+    columns, spreads = block_columns(size), prior.spreads
     filled = (np.arange(blocks) > 0) == (chain % 2 == 1 and groups > 1)
     active = filled[:, None] & (np.arange(columns) < min(columns - 1, int(rng.integers(3, 7))))
     gamma = rng.uniform(0.2, 1.0, active.shape) * np.where(active, 1.0, np.sqrt(prior.cusp.spike))

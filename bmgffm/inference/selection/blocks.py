@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 from bmgffm.covariates.surfaces import COLUMNS, block
 from bmgffm.inference.linalg import cholesky, log_det, solve_lower, solve_upper
 from bmgffm.inference.selection.errors import Whitening
-from bmgffm.inference.selection.layout import SEGMENT, TILE, Packed
+from bmgffm.inference.selection.layout import SEGMENT, Packed
 from bmgffm.models.serial import apply_filter
 
 __all__ = ["Candidates", "collapse", "gram", "subtract"]
@@ -23,13 +23,13 @@ def subtract(residual: Array, j: ArrayLike, coefficients: Array, data: Packed) -
     def from_tile(tile: Array, tiles: Array) -> Array:
         return tiles.at[tile].add(-coefficients @ _columns(j, tile, data))
 
-    return lax.fori_loop(0, data.tiles, from_tile, residual.reshape(-1, TILE * SEGMENT)).ravel()
+    return lax.fori_loop(0, data.tiles, from_tile, residual.reshape(-1, data.slots)).ravel()
 
 
 def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tuple[Array, Array]:
     """Z'Σ⁻¹Z and Z'Σ⁻¹e, where Z joins the columns of `blocks` and e is the residual."""
     size, functions = blocks.size * COLUMNS + 1, white.smoother.shape[1]
-    lags = len(white.filter) - 1
+    lags, segments = len(white.filter) - 1, data.slots // SEGMENT
 
     def add_tile(tile: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         total, smooth, before = carry
@@ -37,14 +37,14 @@ def gram(blocks: Array, residual: Array, white: Whitening, data: Packed) -> tupl
         def part(x: Array, length: int, axis: int) -> Array:
             return lax.dynamic_slice_in_dim(x, tile * length, length, axis)
 
-        own = part(residual, TILE * SEGMENT, 0)
+        own = part(residual, data.slots, 0)
         raw = lax.optimization_barrier(
             jnp.vstack([*(_columns(j, tile, data) for j in blocks), own])
         )
-        columns = apply_filter(part(white.filter, TILE * SEGMENT, 1), raw, before)
-        in_segments = columns.reshape(size, TILE, SEGMENT)
-        projected = jnp.einsum("san,csn->sac", part(white.smoother, TILE, 0), in_segments)
-        smooth = smooth.at[part(data.curve, TILE, 0)].add(projected)
+        columns = apply_filter(part(white.filter, data.slots, 1), raw, before)
+        in_segments = columns.reshape(size, segments, SEGMENT)
+        projected = jnp.einsum("san,csn->sac", part(white.smoother, segments, 0), in_segments)
+        smooth = smooth.at[part(data.curve, segments, 0)].add(projected)
         return total + columns @ columns.T, smooth, raw[:, -lags:]
 
     shapes = (size, size), (data.curve_rows.size, functions, size), (size, lags)

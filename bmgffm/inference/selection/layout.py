@@ -15,7 +15,7 @@ from bmgffm.covariates.preparation import correlations
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 from bmgffm.sizes import round_up
 
-__all__ = ["SEGMENT", "TILE", "Packed", "pack", "row_slots"]
+__all__ = ["SEGMENT", "Packed", "pack", "row_slots"]
 
 SEGMENT = 8  # rows
 TILE = 64  # segments
@@ -52,6 +52,11 @@ class Packed(NamedTuple):
     subject_curves: Any = None  # (subject,) zero in the padding
     link: Any = None  # (curve,) where errors drift; zero in the padding
     subject_link: Any = None  # (subject,) likewise
+
+    @property
+    def slots(self) -> int:
+        """Of one tile."""
+        return self.mean_basis.shape[-1]
 
 
 def pack(data: ConcurrentData, prior: ConcurrentPrior, *, tight: bool = False) -> Packed:

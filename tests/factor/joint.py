@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from operator import itemgetter
+from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ from bmgffm import bases
 from bmgffm.curves.records import Curves
 from bmgffm.curves.space import Space
 from bmgffm.inference.driver import COMPILER_OPTIONS
-from bmgffm.inference.factor import factor_data, factor_step, initial_state
+from bmgffm.inference.factor import cells, factor_data, factor_step, initial_state
 from bmgffm.inference.random import SPLITMIX
 from bmgffm.models.cusp import CuspPrior
 from bmgffm.models.factor import factor_model, factor_prior, loading_decay, signal_covariance
@@ -86,7 +87,8 @@ class Problem:
         return Curves(ids, groups, self.group, distinct, starts, index, values[seen], {})
 
     def data(self, values):
-        return factor_data(self.curves(values), self.space, self.prior)
+        with patch.object(cells, "LEAST_MEMBERS", 16):  # little padding makes sweeps quick
+            return factor_data(self.curves(values), self.space, self.prior)
 
     def to_state(self, sites, template):
         return template._replace(

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs, init_to_value
+from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 
 from bmgffm.inference.factor import initial_state
 from tests.factor.joint import UNOPTIMISED, Problem, geweke, stack, sweep
@@ -35,7 +35,9 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
     problem = Problem(sizes=(6, 6))
     view, draw = problem.view, partial(problem.draw, problem.view)
     quickly = partial(jax.jit, compiler_options=UNOPTIMISED)
-    curved = {"mean": np.array([[0.5, -1.0, 1.5, 1.0]] * 2)}
+    rng = np.random.default_rng(1)
+    coefficients = rng.normal([0.5, -1.0, 1.5, 1.0], [0.7, 0.5, 0.2, 0.1], (12, 4))
+    values = rng.normal(coefficients @ view[0][0].T, 0.6)
 
     def identified(sites):
         named = problem.statistics(view, draw(jax.random.key(0), sites | {"values": values}))
@@ -43,21 +45,18 @@ def test_the_kernel_agrees_with_numpyros_own_sampler():
         return jax.numpy.concatenate([named[name] for name in names])
 
     @jax.jit  # or NumPyro's start compiles a thousand operations one by one
-    def nuts(start):
-        strategy = init_to_value(values=start)
-        kernel = DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=7, init_strategy=strategy))
+    def nuts():
+        kernel = DiscreteHMCGibbs(NUTS(problem.model, max_tree_depth=7))
         mcmc = MCMC(kernel, num_warmup=200, num_samples=2000, progress_bar=False)
         mcmc.run(jax.random.key(2), view, values)
         return mcmc.get_samples()
 
     with jax.enable_x64(True):
-        truth = quickly(draw)(jax.random.key(1), curved)
-        values = np.asarray(truth["values"])
         data = problem.data(values)
         states = [initial_state(data, np.random.default_rng(0), 0)]
         for seed in range(1300):
             states.append(sweep(seed, states[-1], data, 5))
-        chains = nuts(truth), quickly(jax.vmap(problem.to_sites))(stack(states[101:]))
+        chains = nuts(), quickly(jax.vmap(problem.to_sites))(stack(states[101:]))
         theirs, ours = (np.asarray(quickly(jax.vmap(identified))(x)).T[:, None] for x in chains)
 
     error = np.hypot(array_stats.mcse(theirs), array_stats.mcse(ours))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import bmgffm
-from benchmarks.selection_studies import GRID, WAVES, main, rates
+from benchmarks.studies import GRID, WAVES, main, rates
 
 FIRST_SEED, COVARIATE_LINK = 13_000, 0.9
 ACTIVE = {"level0", "signal0"}

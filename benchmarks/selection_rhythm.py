@@ -20,7 +20,7 @@ import pandas as pd
 
 import bmgffm
 from benchmarks.factor_real import read
-from benchmarks.selection_studies import main, rates
+from benchmarks.studies import main, rates
 
 FIRST_SEED, CURVES = 15_000, 30
 SETS = ["alpha", "growth", "PZ", "dti", "tecator", "weather", "erp_alcohol", "erp_impulsivity"]

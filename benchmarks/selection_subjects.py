@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import bmgffm
-from benchmarks.selection_studies import GRID, WAVES, main, rates
+from benchmarks.studies import GRID, WAVES, main, rates
 
 FIRST_SEED, NEW_SUBJECTS = 12_000, 50
 ACTIVE = {"trait0", "signal0"}

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import bmgffm
-from benchmarks.selection_studies import GRID, WAVES, main, rates
+from benchmarks.studies import GRID, WAVES, main, rates
 
 FIRST_SEED, CURVES = 14_000, 60
 ACTIVE = ["x0", "x1"]

@@ -113,7 +113,9 @@ def fit_factors(
             f"({listing(curves.groups, 3)}), and the limit is {MOST_GROUPS}. Is it a column of ids?"
         )
     space = choose_space(curves, n_basis, smooth=smooth)
-    robust = (smooth or background) if robust is None else robust
+    published = not (smooth or background)
+    space = replace(space, details=()) if published else space
+    robust = not published if robust is None else robust
     prior = factor_prior(space, background=background, robust=robust, spike=spike)
     arranged = factor_data(curves, space, prior)
 

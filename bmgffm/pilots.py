@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.covariates.fpca import curve_sums
 from bmgffm.covariates.preparation import correlations
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws, Plan, sample
@@ -17,6 +16,7 @@ from bmgffm.models.rhythm import learn_rhythm
 from bmgffm.models.serial import SHARE
 from bmgffm.postprocess.neighbours import LINKS, SCORES, drift_gains
 from bmgffm.postprocess.selection import NEAR_DUPLICATE
+from bmgffm.sums import curve_sums
 
 __all__ = ["settle_errors"]
 

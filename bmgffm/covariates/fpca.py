@@ -6,15 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-__all__ = [
-    "Components",
-    "Sampling",
-    "curve_grams",
-    "curve_sums",
-    "expected_scores",
-    "learn",
-    "sampling",
-]
+from bmgffm.sums import curve_grams, curve_sums
+
+__all__ = ["Components", "Sampling", "expected_scores", "learn", "sampling"]
 
 Array = NDArray[Any]
 
@@ -40,16 +34,6 @@ class Sampling(NamedTuple):
     counts: Array  # (curve,)
     grams: Array  # (pattern, function, function)
     pattern: NDArray[np.intp]  # (curve,)
-
-
-def curve_sums(curve: NDArray[np.intp]) -> csr_array:
-    """The matrix that adds up each curve's rows."""
-    return csr_array((np.ones(curve.size), (curve, np.arange(curve.size))))
-
-
-def curve_grams(sums: csr_array, columns: Array) -> Array:
-    """Each curve's cross product of `columns` (row, column), given its `curve_sums`."""
-    return np.stack([sums @ (columns * column[:, None]) for column in columns.T], axis=1)
 
 
 def sampling(basis: Array, curve: NDArray[np.intp], seen: NDArray[np.bool_]) -> Sampling:

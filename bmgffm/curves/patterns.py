@@ -18,7 +18,8 @@ BATCH_POINTS = 1 << 21  # bounds the temporary arrays
 class Pattern(NamedTuple):
     """Curves of one group at the same times, in at most as many rows as there are splines.
 
-    For curve y with design B = Q `design`, `values` is Q'y and `outside` is |y − QQ'y|².
+    For curve y, less its group's detail, with design B = Q `design`, `values` is Q'y and `outside`
+    is |y − QQ'y|².
     """
 
     group: int
@@ -44,16 +45,16 @@ def find_patterns(curves: Curves, space: Space) -> Iterator[Pattern]:
     splines = space.design(curves.times)
     for members in same_times(curves):
         first, stop = curves.starts[members[0] : members[0] + 2]
-        design = splines[curves.time_index[first:stop]]
-        frame = None
+        group, index = int(curves.group_index[members[0]]), curves.time_index[first:stop]
+        design, detail, frame = splines[index], space.detail(group, curves.times[index]), None
         if len(design) > space.size:
             frame, design = np.linalg.qr(design)
         batches = np.array_split(members, 1 + members.size * (stop - first) // BATCH_POINTS)
         points = (curves.starts[batch, None] + np.arange(stop - first) for batch in batches)
         values, outside = zip(
-            *(project(space.standardise(curves.values[at]), frame) for at in points), strict=True
+            *(project(space.standardise(curves.values[at]) - detail, frame) for at in points),
+            strict=True,
         )
-        group = int(curves.group_index[members[0]])
         yield Pattern(
             group, members, int(stop - first), design, np.vstack(values), np.concatenate(outside)
         )

@@ -63,19 +63,23 @@ class Curves:
     def sizes(self) -> Codes:
         return np.bincount(self.group_index, minlength=len(self.groups))
 
+    def points_of(self, chosen: Codes) -> Codes:
+        """The positions of these curves' points, one curve after another."""
+        lengths = self.lengths[chosen]
+        shift = self.starts[chosen + 1] - np.cumsum(lengths)
+        return np.arange(lengths.sum()) + shift.repeat(lengths)
+
     def select(self, ids: Sequence[Hashable]) -> "Curves":
         """The curves with these ids, in this order."""
         chosen = self.ids.astype(str).get_indexer([str(name) for name in ids])
         if (chosen < 0).any():
             raise DataError(f"There is no curve {str(ids[int(chosen.argmin())])!r}.")
-        starts = np.r_[0, np.cumsum(self.lengths[chosen])]
-        shift = np.repeat(self.starts[chosen] - starts[:-1], self.lengths[chosen])
-        points = np.arange(starts[-1]) + shift
+        points = self.points_of(chosen)
         return replace(
             self,
             ids=self.ids[chosen],
             group_index=self.group_index[chosen],
-            starts=starts,
+            starts=np.r_[0, np.cumsum(self.lengths[chosen])],
             time_index=self.time_index[points],
             values=self.values[points],
         )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmgffm import bases
 from bmgffm.curves.pilot import least_bend
 from bmgffm.curves.reading import Curves
+from bmgffm.detail import Detail, Points, find_details
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.quiet import flat_groups, least_dof
 from bmgffm.sizes import evenly
@@ -27,7 +28,7 @@ LEADING = 6  # patterns
 # the covariance of noise-free curves invertible.
 BITS = 11
 TRIAL_CURVES = 300  # the most curves that the choice of size looks at
-QUIET_CURVES = 2000  # the most of a group that are searched for quiet ones
+GROUP_CURVES = 2000  # the most of a group that are searched for quiet ones, and for detail
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Space:
     otherwise to the B-splines themselves. `spreads` is each group's typical distance from its
     mean, `resolution` the step to which values are rounded, and `least_bends` each group's floor on
     the roughness of its mean, all in standardised units. `least_dof` is the floor under ν.
+    `details` holds what the splines miss of each group's mean, and is empty if that is nothing.
     """
 
     start: float
@@ -50,6 +52,7 @@ class Space:
     resolution: float = 2.0**-24
     least_bends: Array | float = 0.0
     least_dof: float = 0.0
+    details: tuple[Detail, ...] = ()
 
     @property
     def size(self) -> int:
@@ -64,9 +67,25 @@ class Space:
         """The basis functions at `times`, in the user's units: (times, size)."""
         return bases.bsplines(_unit(times, self.start, self.end), self.knots) @ self.transform
 
+    def functions(self, times: Array) -> Array:
+        """The basis as (function, time), the smoothest first whatever `smooth` says."""
+        return (self if self.smooth else replace(self, smooth=True)).design(times).T
+
     def standardise(self, values: Array) -> Array:
         """Values of about unit variance, rounded so that other units give the very same bits."""
         return np.round((values - self.centre) / (self.scale * self.resolution)) * self.resolution
+
+    def detail(self, group: int, times: Array) -> Array:
+        """The standardised detail of a group's mean, which the model does not see."""
+        return self.details[group].at(times) if self.details else np.zeros(times.size)
+
+    def sample(self, curves: Curves, group: int) -> tuple[NDArray[np.intp], Points]:
+        """Which of a group's curves stand for it, by their places in it, and their points."""
+        own = np.flatnonzero(curves.group_index == group)
+        chosen = evenly(own.size, GROUP_CURVES)
+        at, lengths = curves.points_of(own[chosen]), curves.lengths[own[chosen]]
+        curve, values = np.arange(chosen.size).repeat(lengths), self.standardise(curves.values[at])
+        return chosen, Points(curves.times[curves.time_index[at]], curve, values)
 
     def check_times(self, times: ArrayLike, unit: str = "") -> Array:
         """Return `times` as a vector in the curves' `unit`, if all lie within the fitted range."""
@@ -115,8 +134,10 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     if (flat := flat_groups(curves.values, curves.lengths, curves.group_index, unseen)).any():
         where = "" if flat.all() else f" of {listing(curves.groups[flat])}"
         raise DataError(f"Every curve{where} is constant over time. Is the column of values right?")
+    samples = [space.sample(curves, group)[1] for group in range(len(curves.groups))]
+    space = replace(space, details=find_details(samples, space.functions))
     least_bends = _least_bends(curves, trial, space)
-    return replace(space, least_bends=least_bends, least_dof=_least_dof(curves, space))
+    return replace(space, least_bends=least_bends, least_dof=_least_dof(samples, space))
 
 
 Trial = list[tuple[int, NDArray[np.int32], Array]]  # each curve's group, time indices and values
@@ -171,13 +192,11 @@ def _least_bends(curves: Curves, trial: Trial, space: Space) -> Array:
     return bends
 
 
-def _least_dof(curves: Curves, space: Space) -> float:
-    floors = []
-    for group in range(len(curves.groups)):
-        own = np.flatnonzero(curves.group_index == group)
-        trial = _trial_curves(curves, own[evenly(own.size, QUIET_CURVES)])
-        floors.append(least_dof([space.standardise(values) for _, _, values in trial]))
-    return max(floors)
+def _least_dof(samples: list[Points], space: Space) -> float:
+    return max(
+        least_dof(np.split(values - space.detail(group, time), np.flatnonzero(np.diff(curve)) + 1))
+        for group, (time, curve, values) in enumerate(samples)
+    )
 
 
 def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], variance: float) -> Space:

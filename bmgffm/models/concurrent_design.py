@@ -9,7 +9,9 @@ from bmgffm.covariates.preparation import Preparation, Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import FEATURES, SurfaceBasis, learn_surfaces
 from bmgffm.covariates.tails import fences
+from bmgffm.detail import Points
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior, default_prior
+from bmgffm.models.concurrent_detail import MeanDetail, learn_mean_detail
 from bmgffm.models.rhythm import rhythm_filter
 from bmgffm.models.serial import filters
 from bmgffm.quiet import least_dof
@@ -38,6 +40,7 @@ class Design:
     drift: float = 0.0  # the correlation of successive curves' drifts, or 0 for no drift
     subject_drift: float = 0.0  # that of successive subjects' errors
     rhythm: Array | None = None  # takes the place of the last serial correlation; see `rhythm`
+    mean_detail: MeanDetail | None = None
 
     @property
     def drifting(self) -> bool:
@@ -50,13 +53,16 @@ class Design:
 
     def data(self, rows: Rows) -> ConcurrentData:
         """The model's data for the rows that have a response. They must be sorted."""
+        time = rows.time[rows.answered]
         terms = self.terms(rows, self.preparation.apply(rows), rows.answered)
+        if self.mean_detail:
+            terms = self.mean_detail.removed(terms, time, self.surfaces)
         subjects = rows.subjects if self.subjects else None
         terms = terms._replace(
-            filters=filters(terms.curve, rows.time[rows.answered]),
+            filters=filters(terms.curve, time),
             subject=None if subjects is None else subjects.owner,
         )
-        return self.linked(self.filtered(terms, rows.time[rows.answered]))
+        return self.linked(self.filtered(terms, time))
 
     def filtered(self, data: ConcurrentData, time: Array) -> ConcurrentData:
         """`data` with this design's rhythm."""
@@ -109,6 +115,10 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
     response = np.clip(rows.response[at], *fences(rows.response))
     size = response.std()
     standard = (response - response.mean()) / size
+    curve, common = np.unique(rows.curve[at], return_inverse=True)[1], preparation.kind == "common"
+    points = Points(time, curve, standard)
+    if found := learn_mean_detail(points, surfaces, values, common):
+        standard = standard - found.detail.at(time, found.of(points, surfaces))
     basis = surfaces.mean(time)[: max(2, time.size // 10)].T
     about_mean = standard - basis @ np.linalg.lstsq(basis, standard)[0]
     share = max(about_mean.std(), 1e-4)
@@ -124,6 +134,7 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
         bin_starts=starts,
         nonlinear=np.asarray(surfaces.curvature.any(axis=(1, 2)) & (not linear)),
         correlated=correlated,
-        least_dof=least_dof(np.split(standard, np.flatnonzero(np.diff(rows.curve[at])) + 1)),
+        least_dof=least_dof(np.split(standard, np.flatnonzero(np.diff(curve)) + 1)),
         subjects=correlated and rows.subjects is not None,
+        mean_detail=found,
     )

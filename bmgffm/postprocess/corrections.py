@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.covariates.fpca import curve_grams, curve_sums
 from bmgffm.covariates.surfaces import block
 from bmgffm.inference.driver import Draws
 from bmgffm.models.concurrent import ConcurrentData
@@ -15,6 +14,7 @@ from bmgffm.postprocess.sandwich import mean_errors
 from bmgffm.postprocess.selection import pooled
 from bmgffm.postprocess.skew import Pulls, draw_steps, find_steps
 from bmgffm.sizes import evenly
+from bmgffm.sums import curve_grams, curve_sums
 
 __all__ = ["corrected_means", "corrected_regression", "group_pulls", "mean_beliefs"]
 

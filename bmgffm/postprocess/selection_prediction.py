@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from bmgffm.covariates.preparation import Prepared
 from bmgffm.covariates.rows import Rows
 from bmgffm.covariates.surfaces import block
+from bmgffm.detail import Points, normal_draws
 from bmgffm.inference.driver import COMPILER_OPTIONS, Draws
 from bmgffm.inference.linalg import inverse
 from bmgffm.inference.selection import Packed
@@ -21,7 +22,7 @@ from bmgffm.inference.selection.moves import Effects, residual_of
 from bmgffm.models.concurrent_design import Design
 from bmgffm.postprocess.selection import pooled, shared_covariance
 
-__all__ = ["effect_draws", "log_likelihood", "predict", "widening"]
+__all__ = ["detail_draws", "effect_draws", "log_likelihood", "predict", "widening"]
 
 Array = NDArray[np.float64]
 
@@ -34,6 +35,24 @@ def effect_draws(draws: Draws, design: Design, j: int, z: Array, time: Array) ->
     surfaces = design.surfaces
     columns = block(surfaces.features(j, z.ravel()), np.tile(surfaces.time(time), len(z)))
     return (pooled(draws["coefficients"][:, :, j]) @ (design.unit * columns)).reshape(-1, *z.shape)
+
+
+def detail_draws(draws: Draws, design: Design, rows: Rows, prepared: Prepared) -> Array:
+    """Draws (sample, bin) of the detail that the effects leave in the training `rows`' response."""
+    detail, surfaces = design.mean_detail, design.surfaces
+    assert detail
+    terms = design.terms(rows, prepared, rows.answered)
+    points = partial(Points, rows.time[rows.answered], terms.curve)
+    residual = terms.response.copy()
+    result = np.tile(detail.of(points(residual), surfaces), (draws["dof"].size, 1))
+    for j in np.flatnonzero(draws["included"].any(axis=(0, 1))):
+        columns = block(terms.features[j], terms.time_basis)
+        coefficients = pooled(draws["coefficients"][:, :, j])
+        result -= coefficients @ detail.of(points(columns), surfaces)
+        residual -= coefficients.mean(axis=0) @ columns
+    owner = rows.subjects.owner if rows.subjects else np.arange(terms.curve[-1] + 1)
+    errors = detail.errors(points(residual), surfaces, owner)
+    return design.unit * (result + normal_draws(errors, len(result), seed=0))
 
 
 def predict(

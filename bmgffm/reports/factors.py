@@ -119,6 +119,8 @@ def methods(fit: FactorFit) -> str:
         "Guindani and Vannucci (2026, arXiv 2604.00961). The factors were counted under the "
         "parameter-expanded cumulative shrinkage prior of Kowal and Canale (arXiv 2108.02151). "
         + (f"Beyond the published model, the fit had {in_words(added)}. " if added else "")
+        + "The means’ detail beyond the splines was estimated by averages, and subtracted first. "
+        * bool(fit.space.details)
         + f"Intervals allow for {clusters} by a cluster-robust sandwich. " * sandwich
         + "Patterns are eigenfunctions of each block's posterior mean covariance. Loadings and "
         "scores are those of the likeliest configuration, aligned by rotation, sign and "

@@ -105,6 +105,8 @@ def methods(selection: Selector) -> str:
     errors += ". A subject’s curves shared a smooth error" * design.subjects
     errors += ". A smooth error drifted from curve to curve" * (design.drift > 0)
     errors += ". Successive subjects’ errors were correlated" * (design.subject_drift > 0)
+    if selection.design.mean_detail:
+        model += "Beyond its smoothest part, the mean curve was free at each time. "
     return model + (
         "Each covariate had a spike-and-slab prior, in a Bayesian analogue of Ghosal and Maity's "
         "selector (Variable selection in nonparametric functional concurrent regression). Errors "

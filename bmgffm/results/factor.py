@@ -324,6 +324,9 @@ class FactorFit(SampledResult, FactorPlots):
         mean, variance = self._conditioner.curves(
             find_patterns(curves, space), len(curves.ids), space.design(grid)
         )
+        for group, errors in enumerate(self._posterior.detail_errors(grid)):
+            mean[curves.group_index == group] += space.detail(group, grid)
+            variance[curves.group_index == group] += np.sum(errors**2, axis=0)
         mean, variance = space.centre + space.scale * mean, space.scale**2 * variance
         return _by_curve(curves, mean, variance, "time", prob).assign_coords(time=grid)
 

@@ -1,5 +1,6 @@
 """The factor model's draws in the user's units and labels, as ArviZ and the results read them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from bmgffm.curves.patterns import find_patterns
 from bmgffm.curves.reading import Curves
 from bmgffm.curves.space import Space
+from bmgffm.detail import normal_draws
 from bmgffm.inference.driver import Draws
 from bmgffm.models.factor import FactorPrior
 from bmgffm.postprocess.bands import Widening, band
@@ -149,7 +151,19 @@ class FactorPosterior:
         return self.times if times is None else self.space.check_times(times, self.curves.time_unit)
 
     def means(self, times: Array) -> xr.DataArray:
-        return self._curves(self.mean_coefficients, times)
+        """With the detail, whose errors are drawn as normal and apart from the splines'."""
+        values = self.mean_coefficients @ self.space.design(times).T
+        for group, errors in enumerate(self.detail_errors(times)):
+            noise = normal_draws(errors, len(values), seed=group)
+            values[:, group] += self.space.detail(group, times) + noise
+        return self._curves(values, times)
+
+    def detail_errors(self, times: Array) -> Iterator[Array]:
+        """For each group, if there is detail, rows whose cross product is its covariance."""
+        for group, detail in enumerate(self.space.details):
+            chosen, points = self.space.sample(self.curves, group)
+            owner = self.owners[group][chosen] if np.isfinite(self.freedom[group]) else chosen
+            yield detail.at(times, detail.errors(points, self.space.functions, owner))
 
     def variances(self, times: Array) -> xr.DataArray:
         values = self.draws.variances(self.space.design(times)).sum(axis=0)
@@ -164,12 +178,14 @@ class FactorPosterior:
     def identified(self) -> xr.Dataset:
         """The quantities that decide convergence, the slowest to mix first.
 
-        The means are the chains' own, since the noise of a correction for skew would flatter them.
+        The means are the chains' own, since the noise of a correction would flatter them.
         """
-        return self._by_chain(self._variables(self.draws.mean, MONITORED_TIMES))
+        times = self.times[evenly(self.times.size, MONITORED_TIMES)]
+        centres = self.draws.mean @ self.space.design(times).T
+        return self._by_chain(self._variables(self._curves(centres, times)))
 
     def posterior_group(self) -> xr.Dataset:
-        variables = self._variables(self.mean_coefficients, STORED_TIMES)
+        variables = self._variables(self.means(self.times[evenly(self.times.size, STORED_TIMES)]))
         noise = self._label(self.space.scale * np.sqrt(self.draws.noise))
         return self._by_chain(variables | {"noise_sd": noise})
 
@@ -191,6 +207,9 @@ class FactorPosterior:
         chosen = self.draws.take((np.arange(chains)[:, None] * length + picked).ravel())
         design = self.space.design(self.curves.times)
         values = replicate(np.random.default_rng(seed), chosen, self.curves, design)
+        for group, detail in enumerate(self.space.details):
+            own = self.curves.points_of(np.flatnonzero(self.curves.group_index == group))
+            values[:, own] += detail.at(self.curves.times)[self.curves.time_index[own]]
         values = (self.space.centre + self.space.scale * values).reshape(chains, picked.size, -1)
         table = self.curves.to_frame().rename_axis("point").to_xarray()
         coords = {"chain": np.arange(chains), "draw": picked, "point": table["point"]}
@@ -200,18 +219,16 @@ class FactorPosterior:
             "posterior_predictive": xr.Dataset({"value": (list(coords), values)}, coords),
         }
 
-    def _variables(self, means: Array, most_times: int) -> dict[str, xr.DataArray]:
-        times = self.times[evenly(self.times.size, most_times)]
+    def _variables(self, means: xr.DataArray) -> dict[str, xr.DataArray]:
         return {
             "n_shared": xr.DataArray(self.draws.counts[:, 0], dims="sample"),
             "n_specific": self._label(self.draws.counts[:, 1:]),
             "variance_share": self.shares(),
-            "group_variance": self.variances(times),
-            "group_mean": self._curves(means, times),
+            "group_variance": self.variances(means["time"].to_numpy()),
+            "group_mean": means,
         }
 
-    def _curves(self, coefficients: Array, times: Array) -> xr.DataArray:
-        values = coefficients @ self.space.design(times).T
+    def _curves(self, values: Array, times: Array) -> xr.DataArray:
         return self._label(self.space.centre + self.space.scale * values, time=times)
 
     def _label(self, values: NDArray[np.generic], **last: ArrayLike) -> xr.DataArray:

@@ -105,6 +105,11 @@ def notes_on(posterior: FactorPosterior, outliers: pd.DataFrame, weakly_split: b
             "the rest of the fit is led by the smaller curves. Positive values may fit better as "
             "logarithms."
         )
+    if posterior.space.details:
+        notes.append(
+            f"The means have detail finer than the {posterior.space.size} splines, which comes "
+            "from plain averages. Differences between curves that are as fine count as noise."
+        )
     curves = posterior.curves
     notes += flat_note(curves.ids, curves.values, curves.lengths)
     for group, (first, last) in posterior.short_ranges.items():

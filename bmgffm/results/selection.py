@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -133,7 +134,9 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
 
     def mean(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
         """The mean curve μ(t), to which the effects add."""
-        return band(self._mean_curve(times).stack(sample=("chain", "draw")), prob)
+        found = self.design.mean_detail
+        time = found.detail.times if times is None and found else self._times(times)
+        return band(self._mean_curve(time).stack(sample=("chain", "draw")), prob)
 
     def predict(
         self, new: Table, *, prob: float = 0.95, noise: bool = True, adjust: bool = True
@@ -226,6 +229,11 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         estimate, reach = prediction.predict(
             self._corrected, self.design, rows, prepared, prob, noise
         )
+        if found := self.design.mean_detail:
+            # The training curves' noise lacks as much variance as a new curve's gains.
+            square = NormalDist().inv_cdf((1 + prob) / 2) ** 2 * (1 + noise)
+            estimate += found.detail.at(rows.time, self._detail.mean(axis=0))
+            reach = np.sqrt(reach**2 + square * found.detail.at(rows.time, self._detail.var(0)))
         if adjust and self.adjustment is not None:
             estimate += self.adjustment.predict(prepared, rows.curve, rows.time)
             reach *= np.sqrt(1 - self.adjustment.gain * noise)
@@ -243,12 +251,16 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     def _widenings(self) -> dict[tuple[float, bool], float]:
         return {}
 
-    def _mean_curve(self, times: ArrayLike | None = None) -> xr.DataArray:
-        time, design = self._times(times), self.design
-        curve = self._corrected["mean_coefficients"] @ design.surfaces.mean(time)
-        return xr.DataArray(
-            design.origin + design.unit * curve, {"time": time}, ("chain", "draw", "time")
-        )
+    def _mean_curve(self, time: NDArray[np.float64]) -> xr.DataArray:
+        design = self.design
+        curve = design.unit * self._corrected["mean_coefficients"] @ design.surfaces.mean(time)
+        if design.mean_detail:
+            curve += design.mean_detail.detail.at(time, self._detail).reshape(curve.shape)
+        return xr.DataArray(design.origin + curve, {"time": time}, ("chain", "draw", "time"))
+
+    @cached_property
+    def _detail(self) -> NDArray[np.float64]:
+        return prediction.detail_draws(self._corrected, self.design, self.rows, self._prepared)
 
     @cached_property
     def _quantities(self) -> xr.Dataset:
@@ -258,7 +270,7 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         draws, rows, design = self.run.draws, self.rows, self.design
         noise = draws["noise"][..., : design.bin_starts.size + 1]
         posterior = self._quantities.assign(
-            mean_curve=self._mean_curve(),
+            mean_curve=self._mean_curve(self._times(None)),
             noise_scale=(("chain", "draw", "noise_bin"), design.unit * np.sqrt(noise)),
             serial_share=(("chain", "draw"), SHARE[draws["serial"]]),
             dof=(("chain", "draw"), draws["dof"]),

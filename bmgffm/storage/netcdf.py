@@ -19,7 +19,7 @@ __all__ = ["FORMAT", "load", "read", "versions", "write"]
 
 Content = Literal["fit", "checkpoint"]
 
-FORMAT = 7
+FORMAT = 8
 OWN_GROUP = "bmgffm"
 ROUNDED = ("log_likelihood", "posterior_predictive")  # `load` works these out again exactly
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -9,8 +9,8 @@ import bmgffm
 
 ROOT = Path(bmgffm.__file__).parent
 LAYERS = [
-    {"errors", "compilation", "progress", "sizes"},
-    {"bases", "datasets", "quiet", "storage", "tables"},
+    {"errors", "compilation", "progress", "sizes", "sums"},
+    {"bases", "datasets", "detail", "quiet", "storage", "tables"},
     {"subjects"},
     {"covariates", "curves", "simulation"},
     {"models"},

@@ -82,6 +82,8 @@ def _fill(curves: Curves, space: Space) -> Cells:
     absent = np.ones(table.shape, bool)
     table[at], absent[at] = space.standardise(curves.values), False
     members = [np.flatnonzero(curves.group_index == g) for g in range(len(curves.groups))]
+    for g, own in enumerate(members):
+        table[own] -= ~absent[own] * space.detail(g, curves.times)
     patterns = [
         Pattern(g, own, curves.times.size, design, *project(table[own], frame))
         for g, own in enumerate(members)

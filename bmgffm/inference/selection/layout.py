@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bmgffm.covariates.fpca import curve_sums
 from bmgffm.covariates.preparation import correlations
 from bmgffm.models.concurrent import NOISE_BINS, ConcurrentData, ConcurrentPrior
 from bmgffm.sizes import round_up
+from bmgffm.sums import curve_sums
 
 __all__ = ["SEGMENT", "Packed", "pack", "row_slots"]
 

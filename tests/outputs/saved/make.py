@@ -67,6 +67,14 @@ def fit_rhythm():
     return bmgffm.select_covariates(table, **SHORT)
 
 
+def spiked():
+    """Curves whose mean has a spike at one time."""
+    rng, (curve, time) = np.random.default_rng(5), np.indices((10, 32)).reshape(2, -1)
+    x = rng.normal(size=curve.size)
+    value = rng.normal(4.0 * (time == 12) + 0.3 * x, 0.2)
+    return pd.DataFrame({"id": curve, "time": time, "value": value, "x": x})
+
+
 def fit_penalized(effect=2.0):
     sizes = {"x_sizes": [4, 5], "time_sizes": [4, 5]}
     return bmgffm.select_penalized(regression(effect), response=RESPONSE, **sizes)
@@ -79,6 +87,8 @@ FITS = {
     "subjects": fit_subjects,
     "drift": lambda: fit_subjects(errors="drifting"),
     "rhythm": fit_rhythm,
+    "spiked-factors": lambda: bmgffm.fit_factors(spiked(), n_basis=12, **SHORT),
+    "spiked-selection": lambda: bmgffm.select_covariates(spiked(), response="value", **SHORT),
     "penalized": fit_penalized,
 }
 

@@ -1,4 +1,4 @@
-"""What the simulation studies of selection have in common."""
+"""What the simulation studies have in common."""
 
 import argparse
 from collections.abc import Callable, Collection, Iterable, Mapping

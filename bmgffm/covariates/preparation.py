@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bmgffm.bases import bsplines, quantile_knots, smoothest_first
@@ -23,6 +24,7 @@ Array = NDArray[np.float64]
 FUNCTIONS = 10  # splines that hold a smooth covariate, and the smooth part of an error curve
 LEAST_SMOOTH_SHARE = 0.3  # of a covariate's variance; with less, denoising would erase it
 LEAST_OWN_SHARE = 1e-5  # of its variance; with less, a covariate is the same for all curves
+LEAST_SHARING = 5  # rows at one time, whose average then stands for the mean curve
 SCALE_FLOOR = 0.01  # of the average variance, added where the curves nearly meet
 
 
@@ -208,6 +210,7 @@ def _learn(
         wish = smooth_size > LEAST_SMOOTH_SHARE * (smooth_size + components.noise)
         if wish and both.any():
             raw, smooth = standardized("raw")[0], standardized("smooth")[0]
+            raw -= _shared(raw - smooth, rows.time, both)  # as in the response
             time = (rows.time - rows.time.min()) / np.ptp(rows.time)
             wish = not detail_matters(*(a[both] for a in (raw, smooth, *response, time)))
     kind = kind or ("smooth" if wish else "raw")
@@ -247,10 +250,15 @@ def _response_parts(rows: Rows, everywhere: fpca.Sampling) -> tuple[Array, Array
     components = fpca.learn(where, y)
     scores = fpca.expected_scores(where, y, components)
     detail = y - _complete("smooth", y, where, scores, everywhere.basis, rows.time)
-    _, at = np.unique(rows.time, return_inverse=True)
-    counts = np.bincount(at, rows.answered)
-    shared = np.bincount(at, np.nan_to_num(detail)) / np.maximum(counts, 1) * (counts >= 5)
-    return y - everywhere.basis @ components.mean - shared[at], detail - shared[at]
+    shared = _shared(detail, rows.time, rows.answered)
+    return y - everywhere.basis @ components.mean - shared, detail - shared
+
+
+def _shared(values: Array, time: Array, seen: NDArray[np.bool_]) -> Array:
+    """In each row, the average of the `seen` values at its time, if there are enough of them."""
+    at = pd.factorize(time)[0]
+    counts, totals = np.bincount(at, seen), np.bincount(at, np.where(seen, values, 0.0))
+    return (totals / np.maximum(counts, 1) * (counts >= LEAST_SHARING))[at]
 
 
 def _wishes(denoise: bool | Collection[str] | None, columns: Columns) -> list[bool | None]:

@@ -45,6 +45,9 @@ def test_each_kind_is_recognised_and_keeps_its_information():
 def test_detail_is_kept_when_the_response_follows_it():
     table, _ = mixed_table()
     assert prepared(table.assign(y=table["y"] + 4 * table["smooth"]))[0].kind[0] == "raw"
+    ripple = np.cos(50 * table["time"])  # which all curves have, and so says nothing
+    rippled = table.assign(y=table["y"] + 4 * table["smooth"], smooth=table["smooth"] + ripple)
+    assert prepared(rippled)[0].kind[0] == "raw"
     assert prepared(table, denoise=False)[0].kind[0] == "raw"
     assert prepared(table, denoise=["fast"])[0].kind[4] == "smooth"
 

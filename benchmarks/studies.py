@@ -34,4 +34,9 @@ def main(
     for name in options.designs:
         seeds = range(first_seed, first_seed + options.sets)
         rows = [row for seed in seeds for row in study(designs[name], np.random.default_rng(seed))]
-        print(name, pd.DataFrame(rows).groupby("fit").mean().round(3), sep="\n", flush=True)
+        print(
+            name,
+            pd.DataFrame(rows).groupby("fit").mean().round(3).to_string(),
+            sep="\n",
+            flush=True,
+        )

@@ -7,6 +7,7 @@ grid are the times themselves.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ __all__ = [
     "find_details",
     "measure_detail",
     "normal_draws",
-    "rough",
+    "roughener",
 ]
 
 Array = NDArray[np.float64]
@@ -70,9 +71,10 @@ class Detail:
     def of(self, points: Points, basis: Basis) -> Array:
         """The like detail (..., bin) of any values in the same rows."""
         averager, found = _averager(self.starts, self.counted, points), 0 * self.values
+        rough = roughener(points, basis)
         for _ in range(PASSES):
-            rest = points._replace(values=points.values - self.at(points.time, found))
-            found = found + self._beyond(rough(rest, basis) @ averager, basis)
+            rest = rough(points.values - self.at(points.time, found))
+            found = found + self._beyond(rest @ averager, basis)
         return found
 
     def errors(self, points: Points, basis: Basis, owner: NDArray[np.intp]) -> Array:
@@ -80,7 +82,8 @@ class Detail:
 
         `owner` gives each curve's subject, whose curves count as one observation.
         """
-        averager, values = _averager(self.starts, self.counted, points), rough(points, basis)
+        averager = _averager(self.starts, self.counted, points)
+        values = roughener(points, basis)(points.values)
         departures = values - (values @ averager)[averager.indices]
         owners, index = np.unique(owner, return_inverse=True)
         totals = (curve_sums(index[points.curve]) * departures) @ averager
@@ -103,16 +106,16 @@ def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
     if not any(map(np.any, clear)):
         return ()
 
-    def trimmed(own: Detail) -> Detail:
+    def trimmed(own: Detail, points: Points) -> Detail:
         needs = [whole.at(own.times, mask) for whole, mask in zip(wholes, clear, strict=True)]
         kept = own.kept & np.any(needs, axis=0)
-        return replace(own, kept=kept, values=own.values * kept)
+        return replace(own, kept=kept, values=own.of(points, basis) * kept)
 
-    return tuple(map(trimmed, wholes))
+    return tuple(map(trimmed, wholes, groups))
 
 
 def measure_detail(points: Points, basis: Basis) -> Detail:
-    """All that `basis` misses of the average, in the bins that have enough curves."""
+    """All that `basis` misses of the plain average, in the bins that have enough curves."""
     time, curve, values = points
     lengths, ordered = np.bincount(curve), np.sort(time)
     count = min(int(2 * np.average(lengths, weights=lengths)), MOST_BINS)
@@ -126,13 +129,14 @@ def measure_detail(points: Points, basis: Basis) -> Detail:
     shares = curve_sums(curve) @ averager
     curves = shares.sum(axis=0) / np.maximum((shares**2).sum(axis=0), 1e-300)
 
-    variance = (values - (values @ averager)[averager.indices]) ** 2 @ averager
+    averages = values @ averager
+    variance = (values - averages[averager.indices]) ** 2 @ averager
     variance *= curves / np.maximum(curves - 1, 1)
     floor = np.median(variance) + 1e-3 * variance.mean() + 1e-12
     weights = curves / np.maximum(variance, uniform_filter1d(variance, NEIGHBOURS)).clip(floor)
     enough = (uniform_filter1d(curves, NEIGHBOURS) > LEAST_CURVES) & (curves > 0)
-    none = Detail(starts, (starts + ends) / 2, counted, weights, enough, np.zeros(starts.size))
-    return replace(none, values=none.of(points, basis)) if enough.any() else none
+    whole = Detail(starts, (starts + ends) / 2, counted, weights, enough, averages)
+    return replace(whole, values=whole._beyond(averages, basis))
 
 
 def beyond_chance(squares: Array) -> NDArray[np.bool_]:
@@ -144,8 +148,8 @@ def beyond_chance(squares: Array) -> NDArray[np.bool_]:
     return clear
 
 
-def rough(points: Points, basis: Basis) -> Array:
-    """The values less each curve's own fit on the smoothest functions."""
+def roughener(points: Points, basis: Basis) -> Callable[[Array], Array]:
+    """What takes off any values in these rows each curve's own fit on the smoothest functions."""
     times, index = np.unique(points.time, return_inverse=True)
     smooth, sums = basis(times)[:SMOOTH].T[index], curve_sums(points.curve)
     inverses = np.linalg.pinv(curve_grams(sums, smooth), rcond=1e-10, hermitian=True)
@@ -154,7 +158,7 @@ def rough(points: Points, basis: Basis) -> Array:
         scores = (inverses @ (sums @ (smooth * values[:, None]))[..., None])[..., 0]
         return values - np.vecdot(smooth, scores[points.curve])
 
-    return np.apply_along_axis(residual, -1, points.values)
+    return partial(np.apply_along_axis, residual, -1)
 
 
 def normal_draws(errors: Array, count: int, seed: int) -> Array:

@@ -1,5 +1,6 @@
 """The function space of a fit: the user's units, and a basis chosen from the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bmgffm import bases
+from bmgffm.curves.knots import crowded_knots
 from bmgffm.curves.pilot import least_bend
 from bmgffm.curves.reading import Curves
 from bmgffm.detail import Detail, Points, find_details
@@ -24,6 +26,8 @@ SIZES = (16, 32, 48, 64, 96)  # few, so that data sets share compiled code
 MOST_SPLINES = 128
 MOST_MISSED = 0.02  # of the variance between curves
 LEADING = 6  # patterns
+OUTSIZED = 3.0
+LONG_CURVE, MOST_SEARCHED = 100, 10_000  # points, in the search for narrow features
 # Values keep this many bits of the smallest spread. The rounding is a trace of noise, which keeps
 # the covariance of noise-free curves invertible.
 BITS = 11
@@ -126,6 +130,7 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
     if size is None:
         spaces = [space_of(count) for count in sorted({min(n, unit.size) for n in SIZES})]
         space = _smallest_adequate(curves, trial, spaces, spread**2)
+    space = _crowded(curves, trial, space, SIZES[1:] if size is None else [size])
     resolution = 2.0 ** np.round(np.log2(spreads.min() / spread) - BITS)
     space = replace(
         space, scale=reach * spread, spreads=spreads / spread, resolution=float(resolution)
@@ -231,6 +236,27 @@ def _smallest_adequate(curves: Curves, trial: Trial, spaces: list[Space], varian
         return spaces[0]
     enough = adequate(by_group, 0, MOST_MISSED) & adequate(leading, 0, MOST_MISSED)
     return spaces[1 + int(enough[1:].argmax())]
+
+
+def _crowded(curves: Curves, trial: Trial, space: Space, sizes: Sequence[int]) -> Space:
+    """`space`, with knots that crowd around the narrow features of long curves if need be."""
+    points = int(np.median([index.size for _, index, _ in trial]))
+    if points < LONG_CURVE:
+        return space
+    unit = _unit(curves.times, space.start, space.end)
+    times = unit[evenly(unit.size, min(2 * points, MOST_SEARCHED))]
+    rows = np.array([np.interp(times, unit[at], space.standardise(x)) for _, at, x in trial])
+    group = np.array([group for group, _, _ in trial])
+    for own in np.unique(group):
+        rows[group == own] -= np.median(rows[group == own], axis=0)
+    # No outsized curve or mistyped value may draw the knots.
+    lengths = np.linalg.norm(rows, axis=1)
+    rows = rows[lengths <= OUTSIZED * np.median(lengths)]
+    limit = OUTSIZED * np.quantile(np.abs(rows), 0.9, axis=0)
+    rows = rows.clip(-limit, limit)
+    allowed = MOST_MISSED * float(np.sum(rows**2))
+    knots = crowded_knots(_leading(rows), times, space.knots, sizes, allowed)
+    return space if knots is None else replace(space, knots=knots)
 
 
 def _leading(rows: Array) -> Array:

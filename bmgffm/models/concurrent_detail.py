@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bmgffm.covariates.surfaces import SurfaceBasis
-from bmgffm.detail import SMOOTH, Detail, Points, beyond_chance, measure_detail, rough
+from bmgffm.detail import SMOOTH, Detail, Points, beyond_chance, measure_detail, roughener
 from bmgffm.models.concurrent import ConcurrentData
 
 __all__ = ["MeanDetail", "learn_mean_detail"]
@@ -63,7 +63,8 @@ def learn_mean_detail(
         effects = (functions * np.interp(time, distinct, z[first]) for z in values[common])
         return np.vstack([_smooth(surfaces, time), *effects])
 
-    detail = measure_detail(response._replace(values=rough(response, basis)), basis)
+    rough = roughener(response, basis)(response.values)
+    detail = measure_detail(response._replace(values=rough), basis)
     if not beyond_chance(detail.values**2 * detail.weights / CAUTION).any():
         return None
     noise = detail.errors(response, basis, np.arange(detail.counted.size))

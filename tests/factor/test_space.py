@@ -36,6 +36,28 @@ def test_a_sharp_peak_fits_the_basis(in_mean):
     assert np.abs(design @ np.linalg.lstsq(design, peak)[0] - peak).max() < 0.1
 
 
+@pytest.mark.parametrize("flaw", ["none", "gaps", "typos", "other units", "a given size"])
+def test_knots_crowd_around_narrow_peaks_whose_heights_vary(flaw):
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 1000)
+    peaks = 1 / (1 + ((grid - np.array([[0.2], [0.55], [0.9]])) / 0.002) ** 2)
+    values = rng.normal(rng.normal(4, 1, (40, 3)) @ peaks, 0.05)
+    values[rng.random(values.shape) < 0.1 * (flaw == "gaps")] = np.nan
+    values[np.arange(3), [50, 400, 700]] += 30 * (flaw == "typos")
+    values[0] *= 1000 if flaw == "other units" else 1
+    space = choose_space(on_grid(values, grid), 50 if flaw == "a given size" else None)
+    design = space.design(grid)
+    assert space.size == 50 if flaw == "a given size" else space.size <= 48
+    assert np.linalg.lstsq(design, peaks.T)[1].sum() < 0.05 * np.sum(peaks**2)
+
+
+@pytest.mark.parametrize("frequency", [3, 400])
+def test_knots_stay_even_where_no_few_places_need_them(frequency):
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 1000)
+    values = rng.normal(np.outer(rng.standard_normal(40), np.cos(frequency * grid)), 0.3)
+    steps = np.diff(np.unique(choose_space(on_grid(values, grid)).knots))
+    assert np.allclose(steps, steps[0])
+
+
 def test_the_floor_on_roughness_follows_the_mean_and_not_the_noise():
     grid = np.linspace(0, 1, 100)
     noise = np.random.default_rng(0).normal(size=(10, 100))

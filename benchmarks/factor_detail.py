@@ -35,7 +35,7 @@ def study(kind: tuple[int, Callable], rng: np.random.Generator) -> Iterator[dict
     truth = np.broadcast_to(kind[1](time), (2, time.size))
     waves = np.cos(np.pi * np.outer(np.arange(3), time)) / np.arange(1, 4)[:, None]
     groups = rng.normal(truth[:, None] + rng.standard_normal((2, CURVES, 3)) @ waves, NOISE)
-    without = patch("bmgffm.curves.space.find_details", lambda *_: ())
+    without = patch("bmgffm.curves.choice.find_details", lambda *_: ())
     for name, context in {"default": nullcontext(), "no detail": without}.items():
         with context:
             fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=time, chains=1, draws=300)

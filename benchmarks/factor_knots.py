@@ -50,7 +50,7 @@ def study(kind: Callable[[np.random.Generator], Truth], rng: np.random.Generator
     scores = rng.standard_normal((2, CURVES, 4))
     scores[0, :, -1] = 0
     groups = dict(enumerate(rng.normal(mean + scores @ loadings, noise)))
-    even = patch("bmgffm.curves.space.crowded_knots", lambda *_: None)
+    even = patch("bmgffm.curves.resolution.crowded_knots", lambda *_: None)
     for name, context in {"default": nullcontext(), "even": even}.items():
         with context:
             fit = bmgffm.fit_factors(groups, grid=np.arange(mean.size), chains=1, draws=200)

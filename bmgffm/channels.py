@@ -12,8 +12,8 @@ from typing import Any
 import jax
 import pandas as pd
 
+from bmgffm.curves.choice import choose_space
 from bmgffm.curves.reading import Columns, read_curves
-from bmgffm.curves.space import choose_space
 from bmgffm.errors import DataError, as_names, listing
 from bmgffm.factors import fit_factors
 from bmgffm.inference.driver import HALT, Plan

@@ -6,8 +6,8 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
+from bmgffm.curves.choice import choose_space
 from bmgffm.curves.reading import Columns, CurveData, read_curves
-from bmgffm.curves.space import choose_space
 from bmgffm.errors import DataError, as_names, check_probability, listing
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data, initial_state

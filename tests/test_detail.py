@@ -7,8 +7,8 @@ import xarray as xr
 
 import bmgffm
 from benchmarks import selection_detail
+from bmgffm.curves.choice import choose_space
 from bmgffm.curves.reading import Columns, read_curves
-from bmgffm.curves.space import choose_space
 from bmgffm.detail import Points, find_details
 from bmgffm.inference.factor.cells import arrange
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import bmgffm
+from bmgffm.curves.choice import choose_space
 from bmgffm.curves.reading import Columns, read_curves
-from bmgffm.curves.space import choose_space
 from bmgffm.inference.factor import cells, factor_data, initial_state
 from bmgffm.inference.factor.curves import update_curves
 from bmgffm.inference.factor.likelihood import whiten

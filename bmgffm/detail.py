@@ -22,6 +22,7 @@ __all__ = [
     "SMOOTH",
     "Detail",
     "Points",
+    "averaged",
     "beyond_chance",
     "find_details",
     "measure_detail",
@@ -39,6 +40,7 @@ LEAST_CURVES = 2.9  # in the bins nearby, where one with few of a bin's rows is 
 MOST_BINS = 10_000
 PASSES = 3  # of backfitting, which curves need if they have times of their own
 NEIGHBOURS = 9  # bins
+TINY = 1e-20
 CHANCE = 1e-3  # that independent noise passes for detail, among windows of one width
 
 
@@ -86,9 +88,11 @@ class Detail:
         values = roughener(points, basis)(points.values)
         departures = values - (values @ averager)[averager.indices]
         owners, index = np.unique(owner, return_inverse=True)
-        totals = (curve_sums(index[points.curve]) * departures) @ averager
-        correction = np.sqrt(owners.size / max(owners.size - 1, 1))
-        return correction * self._beyond(totals.toarray(), basis)
+        totals = ((curve_sums(index[points.curve]) * departures) @ averager).toarray()
+        squares = np.sum(totals**2, axis=0)
+        freedom = max(owners.size - 1, 1)
+        variance = _steadied(squares * owners.size / freedom, freedom)
+        return self._beyond(totals * np.sqrt(variance / (squares + TINY)), basis)
 
     def _beyond(self, averages: Array, basis: Basis) -> Array:
         functions, root = basis(self.times), np.sqrt(self.weights)
@@ -114,6 +118,14 @@ def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
     return tuple(map(trimmed, wholes, groups))
 
 
+def averaged(details: Sequence[Detail]) -> tuple[Detail, ...]:
+    """The groups' details, with their average in place of each."""
+    return tuple(
+        replace(own, values=np.mean([other.at(own.times) for other in details], axis=0))
+        for own in details
+    )
+
+
 def measure_detail(points: Points, basis: Basis) -> Detail:
     """All that `basis` misses of the plain average, in the bins that have enough curves."""
     time, curve, values = points
@@ -127,13 +139,12 @@ def measure_detail(points: Points, basis: Basis) -> Detail:
     counted = (distance <= OUTSIZED**2 * np.median(distance)) & (lengths >= LEAST_ROWS)
     averager = _averager(starts, counted, points)
     shares = curve_sums(curve) @ averager
-    curves = shares.sum(axis=0) / np.maximum((shares**2).sum(axis=0), 1e-300)
+    curves = shares.sum(axis=0) / np.maximum((shares**2).sum(axis=0), TINY)
 
     averages = values @ averager
     variance = (values - averages[averager.indices]) ** 2 @ averager
-    variance *= curves / np.maximum(curves - 1, 1)
-    floor = np.median(variance) + 1e-3 * variance.mean() + 1e-12
-    weights = curves / np.maximum(variance, uniform_filter1d(variance, NEIGHBOURS)).clip(floor)
+    freedom = np.maximum(curves - 1, 1)
+    weights = curves / _steadied(variance * curves / freedom, np.median(freedom))
     enough = (uniform_filter1d(curves, NEIGHBOURS) > LEAST_CURVES) & (curves > 0)
     whole = Detail(starts, (starts + ends) / 2, counted, weights, enough, averages)
     return replace(whole, values=whole._beyond(averages, basis))
@@ -162,9 +173,19 @@ def roughener(points: Points, basis: Basis) -> Callable[[Array], Array]:
 
 
 def normal_draws(errors: Array, count: int, seed: int) -> Array:
-    """`count` rows that average zero, with the covariance that `Detail.errors` describes."""
-    normals = np.random.default_rng(seed).standard_normal((count, len(errors)))
-    return (normals - normals.mean(axis=0)) @ errors
+    """`count` rows that average zero, with the variances of these `Detail.errors`.
+
+    Columns are independent. Few curves give a covariance of low rank, under which a simultaneous
+    band would be too narrow.
+    """
+    normals = np.random.default_rng(seed).standard_normal((count, errors.shape[1]))
+    return (normals - normals.mean(axis=0)) * np.linalg.norm(errors, axis=0)
+
+
+def _steadied(variance: Array, freedom: float) -> Array:
+    """At least that of the bins nearby and of a typical bin, as few curves can agree by chance."""
+    floor = np.median(variance) * freedom / chdtri(freedom, 0.5) + 1e-3 * variance.mean() + TINY
+    return np.maximum(variance, uniform_filter1d(variance, NEIGHBOURS)).clip(floor)
 
 
 def _averager(starts: Array, counted: NDArray[np.bool_], points: Points) -> csr_array:

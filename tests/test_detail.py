@@ -98,6 +98,23 @@ def test_every_factor_result_has_the_detail(tmp_path):
     assert (fit.classify({"new": curves(truth["b"], seed=2)})["b"] > 0.99).all()
 
 
+def test_the_detail_of_a_few_curves_makes_no_contrast():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 600)
+    for _ in range(3):
+        groups = rng.normal(np.cos(400 * grid) + rng.normal(0, 0.05, (2, 5, 1)), 0.3)
+        fit = bmgffm.fit_factors(dict(enumerate(groups)), grid=grid, n_basis=16, **SHORT)
+        assert fit.space.details and not fit.contrast(0, 1, prob=0.99).differs.any()
+
+
+def test_classification_doubts_detail_in_which_curves_vary():
+    rng = np.random.default_rng(0)
+    ripples = np.cos(2.5 * np.arange(60)) * rng.normal([[[0]], [[0.8]]], 0.4, (2, 160, 1))
+    groups = dict(enumerate(curves(0, 320).reshape(2, 160, 60) + ripples))
+    fit = bmgffm.fit_factors({k: x[:60] for k, x in groups.items()}, grid=GRID, n_basis=16, **SHORT)
+    right = fit.classify({"new": groups[1][60:]})[1]
+    assert (right > 0.5).mean() > 0.7 and np.log(right).mean() > -1.5
+
+
 def test_covariates_that_only_share_the_responses_cycle_are_not_selected(tmp_path, monkeypatch):
     design, rng = selection_detail.DESIGNS["a week, 8 curves"], np.random.default_rng(1)
     table, new = (selection_detail.draw(design, np.zeros(8), rng) for _ in range(2))

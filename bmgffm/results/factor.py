@@ -14,6 +14,7 @@ from scipy.special import chdtri, logsumexp, softmax
 from bmgffm.curves.patterns import find_patterns
 from bmgffm.curves.reading import Columns, CurveData, Curves, read_curves
 from bmgffm.curves.space import Space
+from bmgffm.detail import averaged
 from bmgffm.errors import DataError, check_count, listing
 from bmgffm.inference.driver import Run, extend
 from bmgffm.inference.factor import FACTOR_KERNEL, factor_data
@@ -204,7 +205,7 @@ class FactorFit(SampledResult, FactorPlots):
     def log_density(self, new: CurveData) -> pd.Series:
         """The log posterior predictive density of each new curve, in its own group."""
         curves = self._read(new)
-        return pd.Series(self._log_density(curves), curves.ids, name="log_density")
+        return pd.Series(self._log_density(curves, self.space), curves.ids, name="log_density")
 
     def classify(
         self, new: CurveData, *, priors: Mapping[Any, float] | None = None
@@ -220,10 +221,14 @@ class FactorFit(SampledResult, FactorPlots):
             weights[self._group_numbers(list(priors))] = list(priors.values())
             if not (weights > 0).all():
                 raise DataError(f"priors needs a positive weight for each of {listing(groups)}.")
-        as_member = (
+        as_member = [
             replace(curves, group_index=np.full(len(curves.ids), g)) for g in range(len(groups))
-        )
-        evidence = np.column_stack([self._log_density(members) for members in as_member])
+        ]
+        evidence = np.column_stack([self._log_density(x, self.space) for x in as_member])
+        if self.space.details:
+            alike = replace(self.space, details=averaged(self.space.details))
+            plain = np.column_stack([self._log_density(x, alike) for x in as_member])
+            evidence = plain + self._posterior.detail_trust * (evidence - plain)
         return pd.DataFrame(softmax(evidence + np.log(weights), axis=1), curves.ids, groups)
 
     def outliers(self) -> pd.DataFrame:
@@ -330,13 +335,9 @@ class FactorFit(SampledResult, FactorPlots):
         mean, variance = space.centre + space.scale * mean, space.scale**2 * variance
         return _by_curve(curves, mean, variance, "time", prob).assign_coords(time=grid)
 
-    def _log_density(self, curves: Curves) -> Array:
-        terms = self._conditioner.log_density(find_patterns(curves, self.space), len(curves.ids))
-        return (
-            logsumexp(terms, axis=0)
-            - np.log(len(terms))
-            - curves.lengths * np.log(self.space.scale)
-        )
+    def _log_density(self, curves: Curves, space: Space) -> Array:
+        terms = self._conditioner.log_density(find_patterns(curves, space), len(curves.ids))
+        return logsumexp(terms, axis=0) - np.log(len(terms)) - curves.lengths * np.log(space.scale)
 
 
 def _by_curve(curves: Curves, mean: Array, variance: Array, dim: str, prob: float) -> xr.Dataset:

@@ -165,6 +165,19 @@ class FactorPosterior:
             owner = self.owners[group][chosen] if np.isfinite(self.freedom[group]) else chosen
             yield detail.at(times, detail.errors(points, self.space.functions, owner))
 
+    @cached_property
+    def detail_trust(self) -> float:
+        """The noise's variance over the curves' own, along the differences in the groups' detail.
+
+        It is under 1 where curves differ at that scale by more than white noise.
+        """
+        details = np.array([detail.at(self.times) for detail in self.space.details])
+        gaps, claimed, found = details - details.mean(axis=0), 0.0, 1e-300
+        for group, errors in enumerate(self.detail_errors(self.times)):
+            claimed += self.draws.noise[:, group].mean() * gaps[group] @ gaps[group]
+            found += self.space.details[group].counted.sum() * np.sum((errors @ gaps[group]) ** 2)
+        return min(1.0, claimed / found)
+
     def variances(self, times: Array) -> xr.DataArray:
         values = self.draws.variances(self.space.design(times)).sum(axis=0)
         return self._label(self.space.scale**2 * values, time=times)

@@ -60,8 +60,8 @@ class Detail:
     times: Array
     counted: NDArray[np.bool_]
     weights: Array  # the precision of each average
-    kept: NDArray[np.bool_]
-    values: Array  # zero where not kept
+    kept: NDArray[np.bool_]  # where these curves give the values
+    values: Array
 
     def at(self, times: Array, values: Array | None = None) -> Array:
         """The detail, or any `values` (..., bin), interpolated along straight lines."""
@@ -104,6 +104,7 @@ def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
     """Each group's detail where it is beyond chance, or nothing if it is nowhere.
 
     What one group needs is kept in all, or a contrast would set a sharp peak against a blunt one.
+    A group that cannot show its own gets the others' average.
     """
     wholes = [measure_detail(points, basis) for points in groups]
     clear = [beyond_chance(whole.values**2 * whole.weights).astype(float) for whole in wholes]
@@ -115,7 +116,10 @@ def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
         kept = own.kept & np.any(needs, axis=0)
         return replace(own, kept=kept, values=own.of(points, basis) * kept)
 
-    return tuple(map(trimmed, wholes, groups))
+    details = list(map(trimmed, wholes, groups))
+    typical = averaged([own for own in details if own.kept.any()])[0]
+    typical = replace(typical, kept=np.zeros_like(typical.kept))
+    return tuple(x if x.kept.any() else replace(typical, counted=x.counted) for x in details)
 
 
 def averaged(details: Sequence[Detail]) -> tuple[Detail, ...]:
@@ -190,6 +194,6 @@ def _steadied(variance: Array, freedom: float) -> Array:
 
 def _averager(starts: Array, counted: NDArray[np.bool_], points: Points) -> csr_array:
     """The matrix (row, bin) that averages `counted` curves. Its `indices` are the rows' bins."""
-    bins, used = np.searchsorted(starts, points.time, side="right") - 1, counted[points.curve]
+    bins, used = np.searchsorted(starts[1:], points.time, side="right"), counted[points.curve]
     shares = used / np.maximum(np.bincount(bins, used), 1)[bins]
-    return csr_array((shares, bins, np.arange(bins.size + 1)))
+    return csr_array((shares, bins, np.arange(bins.size + 1)), shape=(bins.size, starts.size))

@@ -56,6 +56,13 @@ def test_what_one_group_needs_is_kept_in_all():
     assert find_details([points(curves(SPIKE)), faint], cosines)[1].values[20] > 0.1
 
 
+def test_a_group_too_small_for_its_own_detail_gets_the_others():
+    groups = [points(curves(SPIKE)), points(curves(SPIKE, 2, seed=1)[:, :40])]
+    large, small = find_details(groups, cosines)
+    np.testing.assert_array_equal(small.at(GRID), large.at(GRID))
+    assert not small.errors(groups[1], cosines, np.arange(2)).any()
+
+
 def test_errors_count_a_subject_once():
     repeated = points(curves(SPIKE, 20).repeat(4, axis=0))
     (detail,) = find_details([repeated], cosines)

@@ -55,10 +55,10 @@ class FactorPosterior:
     @cached_property
     def times(self) -> Array:
         """The observed times, or an even grid if there are many and few curves share them."""
-        observed = self.curves.times
-        if observed.size <= 2 * IRREGULAR_TIMES or self.curves.lengths.mean() > observed.size / 4:
+        observed, points = self.curves.times, self.curves.lengths.mean()
+        if observed.size <= 2 * IRREGULAR_TIMES or points > observed.size / 4:
             return observed
-        return np.linspace(observed[0], observed[-1], IRREGULAR_TIMES)
+        return np.linspace(observed[0], observed[-1], max(IRREGULAR_TIMES, round(points)))
 
     @cached_property
     def quadrature(self) -> Array:
@@ -70,7 +70,7 @@ class FactorPosterior:
         parts = self.draws.parts(self.quadrature)
         for group, (first, last) in self.short_ranges.items():
             if first < last:
-                times = np.linspace(first, last, IRREGULAR_TIMES)
+                times = np.linspace(first, last, max(IRREGULAR_TIMES, self.times.size))
                 own = self.draws.parts(quadrature_root(self.space.design(times), times))
                 parts[:, group] = own[:, group]
         return parts

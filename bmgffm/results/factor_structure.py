@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from bmgffm.bases import spread
 from bmgffm.postprocess.alignment import align
 from bmgffm.postprocess.bands import band
 from bmgffm.postprocess.factor_draws import FactorDraws
@@ -14,7 +15,7 @@ __all__ = ["aligned_loadings", "components", "covariance", "factor_labels"]
 
 Array = NDArray[np.float64]
 BAND_DRAWS = 1000
-ALIGNED_TIMES = 64  # varimax sees at most this many
+ALIGNED_TIMES = 64  # varimax sees this many, as dense as the knots, or else one a spline
 
 
 def covariance(posterior: FactorPosterior, times: Array) -> xr.Dataset:
@@ -75,8 +76,9 @@ def components(
 def aligned_loadings(posterior: FactorPosterior) -> tuple[FactorDraws, list[Array]]:
     """Draws at the modal configuration, and each block's aligned (sample, factor, basis)."""
     draws = posterior.draws.modal().thin(BAND_DRAWS)
-    times = posterior.times
-    design = posterior.space.design(times[:: -(-times.size // ALIGNED_TIMES)])
+    space = posterior.space
+    along = spread(space.knots, np.linspace(0, 1, max(ALIGNED_TIMES, space.size)))
+    design = space.design(space.start + along * (space.end - space.start))
     blocks = (draws.loadings[:, b, :count] for b, count in enumerate(draws.counts[0]))
     return draws, [align(design @ block.mT).mT @ block for block in blocks]
 

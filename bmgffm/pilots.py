@@ -1,4 +1,4 @@
-"""Short fits that adapt a selection's errors: a rhythm within curves, and a drift along them."""
+"""Short fits that adapt a selection: brief effects, the errors' rhythm, and their drift."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from bmgffm.covariates.preparation import correlations
 from bmgffm.covariates.surfaces import block
+from bmgffm.covariates.windows import find_windows
+from bmgffm.detail import Points
 from bmgffm.inference.driver import Draws, Plan, sample
 from bmgffm.inference.selection import KERNEL, pack, start
 from bmgffm.models.concurrent import ConcurrentData, ConcurrentPrior
@@ -39,8 +41,14 @@ HARMLESS = (
 def settle_errors(
     design: Design, data: ConcurrentData, time: Array, drifting: bool, progress: bool | None
 ) -> tuple[Design, ConcurrentData, list[str]]:
-    """The design with its rhythm and any drift, the data to match, and notes on them."""
+    """The design with its windows, rhythm and drift, the data to match, and notes on them."""
     pilot = _pilot(data, design.prior(), progress)
+    residual = Points(time, data.curve, _residual(pilot, data))
+    if (windows := find_windows(residual, data.features[:, 0], design.surfaces)).size:
+        design = replace(design, surfaces=replace(design.surfaces, windows=windows))
+        bases = {"time_basis": design.surfaces.time(time), "error_basis": design.error_basis(time)}
+        data = data._replace(**bases)
+        pilot = _pilot(data, design.prior(), progress)
     smooth = SHARE[pilot["serial"]].mean() > LEAST_SHARE
     design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time, smooth))
     data = design.filtered(data, time)

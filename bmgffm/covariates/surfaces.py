@@ -4,7 +4,7 @@ A covariate's block has one column for each chosen product of a *feature* (a fun
 covariate) and a function of time. Only the two factors are stored, never the block itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ __all__ = [
     "SurfaceBasis",
     "block",
     "bulk",
+    "bumps",
     "learn_surfaces",
 ]
 
@@ -46,10 +47,16 @@ class SurfaceBasis:
     mean_knots: Array
     bounds: Array  # (covariate, 2): beyond these, only the linear feature changes
     curvature: Array  # (covariate, spline, feature): from B-splines to the curved features
+    windows: Array = field(default_factory=lambda: np.empty((0, 2)))  # see `covariates.windows`
 
     def time(self, time: Array) -> Array:
         """T(t), (function, time): a constant, a line and a smooth rest, each of variance 1/3."""
-        return _penalised(time, self.time_knots) / np.sqrt(3)
+        return self.windowed(_penalised(time, self.time_knots) / np.sqrt(3), time)
+
+    def windowed(self, functions: Array, time: Array) -> Array:
+        """`functions` (function, time), with a bump for each window in place of the roughest."""
+        kept = functions[: len(functions) - len(self.windows)]
+        return np.vstack([kept, bumps(time, self.windows, np.ptp(self.time_knots))])
 
     def mean(self, time: Array) -> Array:
         """The basis of the mean curve, (column, time), in the same form."""
@@ -63,6 +70,12 @@ class SurfaceBasis:
 def block(features: Array, time: Array) -> Array:
     """A covariate's columns (column, row), from its features and T(t). NumPy or JAX."""
     return features[FEATURE] * time[TIME_FUNCTION]
+
+
+def bumps(time: Array, windows: Array, span: float) -> Array:
+    """Gaussian bumps (window, time) at (centre, width), with a mean square of 1 over `span`."""
+    centre, width = windows.T[..., None]
+    return np.exp(-(((time - centre) / width) ** 2) / 2) * np.sqrt(span / width / np.sqrt(np.pi))
 
 
 def bulk(x: Array) -> Array:

@@ -81,6 +81,10 @@ class Design:
             data = data._replace(subject_link=np.where(later, self.subject_drift, 0.0))
         return data
 
+    def error_basis(self, time: Array) -> Array:
+        """Φ (time, function). It has the windows too, or any covariate could use them."""
+        return self.surfaces.windowed(self.preparation.basis(time).T, time).T * self.correlated
+
     def terms(
         self, rows: Rows, prepared: Prepared, at: NDArray[np.bool_] | slice
     ) -> ConcurrentData:
@@ -96,7 +100,7 @@ class Design:
             mean_basis=self.surfaces.mean(time),
             time_basis=self.surfaces.time(time),
             features=features,
-            error_basis=self.preparation.basis(time) * self.correlated,
+            error_basis=self.error_basis(time),
             filters=np.empty(0, np.float32),
         )
 

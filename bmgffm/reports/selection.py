@@ -105,6 +105,9 @@ def methods(selection: Selector) -> str:
     errors += ". A subject’s curves shared a smooth error" * design.subjects
     errors += ". A smooth error drifted from curve to curve" * (design.drift > 0)
     errors += ". Successive subjects’ errors were correlated" * (design.subject_drift > 0)
+    if (windows := selection.design.surfaces.windows).size:
+        centres = in_words([f"{centre:.4g}" for centre in windows[:, 0]])
+        model += f"A scan of a pilot fit added brief effects around {centres}. "
     if selection.design.mean_detail:
         model += "Beyond its smoothest part, the mean curve was free at each time. "
     return model + (

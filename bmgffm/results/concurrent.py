@@ -70,9 +70,12 @@ class ConcurrentResult(Result, EffectPlots):
         return [self.columns.covariates[j] for j in np.flatnonzero(chosen)]
 
     def _times(self, times: ArrayLike | None) -> Array:
-        seen = self.rows.time[self.rows.answered]
         times = None if times is None else as_times(times, self.columns.time_unit)[0]
-        return _grid("times", times, np.linspace(seen.min(), seen.max(), GRID_POINTS))
+        return _grid("times", times, self._default_times())
+
+    def _default_times(self) -> Array:
+        seen = self.rows.time[self.rows.answered]
+        return np.linspace(seen.min(), seen.max(), GRID_POINTS)
 
     def _surface(
         self, name: str, x: ArrayLike | None, times: ArrayLike | None

@@ -223,6 +223,10 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
     def _correlation(self) -> NDArray[np.float64]:
         return correlations(self._prepared.values[:, self.rows.answered])
 
+    def _default_times(self) -> NDArray[np.float64]:
+        even, (centre, width) = super()._default_times(), self.design.surfaces.windows.T[..., None]
+        return np.union1d(even, np.clip(centre + width * np.linspace(-3, 3, 13), *even[[0, -1]]))
+
     def _band(
         self, rows: Rows, prepared: Prepared, prob: float, noise: bool, adjust: bool
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

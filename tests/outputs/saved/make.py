@@ -68,10 +68,10 @@ def fit_rhythm():
 
 
 def spiked():
-    """Curves whose mean has a spike at one time."""
-    rng, (curve, time) = np.random.default_rng(5), np.indices((10, 32)).reshape(2, -1)
-    x = rng.normal(size=curve.size)
-    value = rng.normal(4.0 * (time == 12) + 0.3 * x, 0.2)
+    """Curves with a spike at one time, whose height follows a covariate."""
+    rng, (curve, time) = np.random.default_rng(5), np.indices((16, 32)).reshape(2, -1)
+    x = rng.normal(size=16)[curve]
+    value = rng.normal((8 + 2 * x) * (time == 12), 0.2)
     return pd.DataFrame({"id": curve, "time": time, "value": value, "x": x})
 
 

@@ -46,8 +46,8 @@ def settle_errors(
     residual = Points(time, data.curve, _residual(pilot, data))
     if (windows := find_windows(residual, data.features[:, 0], design.surfaces)).size:
         design = replace(design, surfaces=replace(design.surfaces, windows=windows))
-        bases = {"time_basis": design.surfaces.time(time), "error_basis": design.error_basis(time)}
-        data = data._replace(**bases)
+        data = data._replace(time_basis=design.surfaces.time(time))
+        data = data._replace(error_basis=design.error_basis(time))
         pilot = _pilot(data, design.prior(), progress)
     smooth = SHARE[pilot["serial"]].mean() > LEAST_SHARE
     design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time, smooth))

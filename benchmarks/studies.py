@@ -13,7 +13,7 @@ WAVES = np.cos(np.pi * np.outer(np.arange(4), GRID)) / np.arange(1, 5)[:, None]
 
 def rates(fit: Any, active: Collection[str]) -> dict[str, float]:
     """The shares of the true covariates, and of the others, that `fit` selects."""
-    chosen = pd.Index(fit.columns.covariates).isin(fit.selected)
+    chosen = pd.Series(fit.columns.covariates).isin(fit.selected)
     true = pd.Index(fit.columns.covariates).isin(active)
     return {"found": chosen[true].mean(), "false": chosen[~true].mean()}
 

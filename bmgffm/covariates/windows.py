@@ -59,6 +59,7 @@ def _scans(rough: Points, covariates: NDArray, frame: Array) -> Iterator[tuple[f
     """For each width and covariate, the clear window that explains most: (squares, centre, width).
 
     A window is clear if, across curves, the ranks of its height follow the covariate's level there.
+    Only the curves that are seen there count towards the test's degrees of freedom.
     """
     time, curve, values = rough
     curves, span = curve[-1] + 1, np.ptp(time)
@@ -76,13 +77,14 @@ def _scans(rough: Points, covariates: NDArray, frame: Array) -> Iterator[tuple[f
         heights = _centred((values @ by_curve).reshape(curves, count))
         ranks = _centred(ndtri(rankdata(heights, axis=0) / (curves + 1)))
         spread = np.linalg.norm(ranks, axis=0) + 1e-12
-        cover = by_curve.sum(axis=0) + 1e-3
+        cover = by_curve.sum(axis=0).reshape(curves, count) + 1e-3
+        freedom = np.maximum(cover.sum(axis=0) ** 2 / np.sum(cover**2, axis=0) - 2, 1e-3)
         inside = slice(NEAR[-1], count - NEAR[-1])
         for z in covariates:
-            levels = _centred((z @ by_curve / cover).reshape(curves, count))
+            levels = _centred((z @ by_curve).reshape(curves, count) / cover)
             levels /= np.linalg.norm(levels, axis=0) + 1e-6
             r = np.sum(levels * ranks, axis=0) / spread
-            chance = 2 * stdtr(curves - 2, -np.abs(r) * np.sqrt((curves - 2) / (1 - r**2)))
+            chance = 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / (1 - r**2)))
             clear = chance * len(covariates) * steps < CHANCE
             gains = (clear * np.sum(levels * heights, axis=0) ** 2 / energy.clip(1e-9))[inside]
             yield gains.max(), time.min() + gains.argmax() * width / 2, width

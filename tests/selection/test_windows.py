@@ -12,8 +12,8 @@ from bmgffm.detail import Points
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def windows(table):
-    time, x = table["time"].to_numpy(), table.filter(regex="^x").to_numpy().T
+def windows(table, stagger=0.0):
+    time, x = (table["time"] + stagger * table["id"]).to_numpy(), table.filter(regex="^x").values.T
     residual = table["y"] - table.groupby("time")["y"].transform("mean")
     points = Points(time, table["id"].to_numpy(), residual.to_numpy())
     return find_windows(points, x, learn_surfaces(x, time, np.full(len(x), False)))
@@ -32,6 +32,10 @@ def test_peaks_that_vary_alone_or_in_one_odd_curve_get_none():
         table = draw(DESIGNS["null"], np.random.default_rng(seed))
         table.loc[table["id"] == 0, ["y", "x0"]] *= 20
         assert not windows(table).size
+
+
+def test_curves_that_hardly_overlap_get_none():
+    assert not windows(draw(DESIGNS["null"], np.random.default_rng(0)), stagger=0.4).size
 
 
 def test_brief_effects_are_selected_and_measured(tmp_path):

@@ -133,7 +133,10 @@ class Selection(ConcurrentResult, SampledResult, SelectionPlots):
         return surface.assign_coords(grid.coords)
 
     def mean(self, times: ArrayLike | None = None, *, prob: float = 0.95) -> xr.Dataset:
-        """The mean curve μ(t), to which the effects add."""
+        """The mean curve μ(t), to which the effects add.
+
+        A mean with peaks or cycles comes at the observed times by default.
+        """
         found = self.design.mean_detail
         time = found.detail.times if times is None and found else self._times(times)
         return band(self._mean_curve(time).stack(sample=("chain", "draw")), prob)

@@ -136,6 +136,14 @@ def test_covariates_that_only_share_the_responses_cycle_are_not_selected(tmp_pat
     assert len(bmgffm.select_covariates(table, **SHORT).selected) > 1
 
 
+def test_a_mistyped_response_stays_out_of_the_detail():
+    design = selection_detail.DESIGNS["a week, 8 curves"]
+    table = selection_detail.draw(design, np.zeros(8), np.random.default_rng(0))
+    table.loc[200, "y"] = 1e4
+    mean = bmgffm.select_covariates(table.drop(columns="mean"), **SHORT).mean()["estimate"]
+    assert np.abs(mean - design.shape(mean["time"])).max() < 3
+
+
 def test_a_stimulus_is_selected_beside_detail_that_it_does_not_explain():
     rng, (curve, time) = np.random.default_rng(0), np.indices((15, 200)).reshape(2, -1)
     on, *others = (rng.random((4, 50)) < 0.4).repeat(4, axis=1)[:, time] * 1.0

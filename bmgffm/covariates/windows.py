@@ -27,6 +27,7 @@ WIDEST, LEAST_STEPS = 0.06, 0.7  # of the range of times, and of the steps betwe
 MOST_STEPS = 1000  # in the range; finer windows are not tried
 CHANCE = 0.005  # that useless covariates get a window
 LEAST_GAIN = 0.003  # of the residuals' rough squares
+OUTSIZED = 5.0  # times the median curve's residuals; larger ones are scaled down to that
 NEAR = np.arange(-6, 7)  # the centres that reach a row; they lie half a width apart
 
 
@@ -40,6 +41,8 @@ def find_windows(residual: Points, covariates: NDArray, surfaces: SurfaceBasis) 
     rough, sums, span = roughener(residual, surfaces.mean), curve_sums(curve), np.ptp(time)
     frame, _ = np.linalg.qr(surfaces.mean(time)[:SMOOTH].T)
     values = rough(values)
+    sizes = np.sqrt(sums @ values**2 / np.bincount(curve)) + 1e-300
+    values *= np.minimum(1, OUTSIZED * np.median(sizes) / sizes)[curve]
     least_gain = LEAST_GAIN * (values @ values)
 
     def less(x: Array, shape: Array) -> Array:

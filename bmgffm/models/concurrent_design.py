@@ -120,7 +120,7 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
     size = response.std()
     standard = (response - response.mean()) / size
     curve, common = np.unique(rows.curve[at], return_inverse=True)[1], preparation.kind == "common"
-    points = Points(time, curve, standard)
+    points = Points(time, curve, (rows.response[at] - response.mean()) / size)  # with wild values
     if found := learn_mean_detail(points, surfaces, values, common):
         standard = standard - found.detail.at(time, found.of(points, surfaces))
     basis = surfaces.mean(time)[: max(2, time.size // 10)].T

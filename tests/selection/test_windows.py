@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def windows(table, stagger=0.0):
     time, x = (table["time"] + stagger * table["id"]).to_numpy(), table.filter(regex="^x").values.T
-    residual = table["y"] - table.groupby("time")["y"].transform("mean")
+    residual = table["y"] - table.groupby("time")["y"].transform("median")
     points = Points(time, table["id"].to_numpy(), residual.to_numpy())
     return find_windows(points, x, learn_surfaces(x, time, np.full(len(x), False)))
 
@@ -32,6 +32,12 @@ def test_peaks_that_vary_alone_or_in_one_odd_curve_get_none():
         table = draw(DESIGNS["null"], np.random.default_rng(seed))
         table.loc[table["id"] == 0, ["y", "x0"]] *= 20
         assert not windows(table).size
+
+
+def test_a_mistyped_value_hides_no_window():
+    table = draw(DESIGNS["narrow"], np.random.default_rng(0))
+    table.loc[110, "y"] = 1e6
+    assert len(windows(table)) >= 2
 
 
 def test_curves_that_hardly_overlap_get_none():

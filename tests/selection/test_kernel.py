@@ -204,7 +204,7 @@ def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
     data = data._replace(filters=np.tile(eight_lags, (SHARE.size, 1, 1)).astype(np.float32))
     packed = pack_tightly(data, prior)
     errors = some_errors(packed)
-    assert packed.tiles > 2
+    assert packed.tiles == 11
 
     @jax.jit
     def compute(errors, packed):

@@ -14,6 +14,7 @@ import numpy as np
 
 import bmgffm
 from benchmarks.factor_detail import peak
+from benchmarks.factor_scenarios import rv
 from benchmarks.studies import main
 from benchmarks.timing import timed
 
@@ -40,11 +41,6 @@ def spectrum(rng: np.random.Generator) -> Truth:
     return Truth(rng.uniform(3, 8, 8) @ x, np.array(loadings), 0.05)
 
 
-def rv(found: np.ndarray, loadings: np.ndarray) -> float:
-    true = loadings.T @ loadings
-    return np.sum(found * true) / (np.linalg.norm(found) * np.linalg.norm(true) + 1e-300)
-
-
 def study(kind: Callable[[np.random.Generator], Truth], rng: np.random.Generator) -> Iterator[dict]:
     mean, loadings, noise = kind(rng)
     scores = rng.standard_normal((2, CURVES, 4))
@@ -59,8 +55,8 @@ def study(kind: Callable[[np.random.Generator], Truth], rng: np.random.Generator
             "fit": name,
             "splines": fit.space.size,
             "right": fit.configurations().iloc[0, :-1].tolist() == [3, 0, 1],
-            "RV, shared": rv(covariance.shared.to_numpy(), loadings[:-1]),
-            "RV, specific": rv(covariance.specific[1].to_numpy(), loadings[-1:]),
+            "RV, shared": rv(covariance.shared.to_numpy(), loadings[:-1].T @ loadings[:-1]),
+            "RV, specific": rv(covariance.specific[1].to_numpy(), loadings[-1:].T @ loadings[-1:]),
             "noise / true": float(covariance.noise.mean()) / noise**2,
             "ms a sweep": 1000 * timed(fit.sample_more, 50)[1] / 50,
         }

@@ -75,7 +75,8 @@ def fit_channels(
     for name, table in tables.items():
         try:
             columns = Columns(ids, time, name, group, options.get("replicates", False))
-            sizes.append(choose_space(read_curves(table, columns), options.get("n_basis")).size)
+            space = choose_space(read_curves(table, columns), options.get("n_basis"), detail=False)
+            sizes.append(space.size)
         except DataError as error:
             errors[name] = str(error)
     if not sizes:

@@ -70,17 +70,21 @@ class Detail:
         left, right = (side(position).astype(np.intp) for side in (np.floor, np.ceil))
         return values[..., left] + (position - left) * (values[..., right] - values[..., left])
 
-    def of(self, points: Points, basis: Basis) -> Array:
-        """The like detail (..., bin) of any values in the same rows."""
-        averager, found = _averager(self.starts, self.counted, points), 0 * self.values
-        rough = roughener(points, basis)
-        for _ in range(PASSES):
-            rest = rough(points.values - self.at(points.time, found))
-            found = found + self._beyond(rest @ averager, basis)
-        return found
+    def finder(self, points: Points, basis: Basis) -> Callable[[Array], Array]:
+        """What gives the like detail (..., bin) of any values (..., row) in these rows."""
+        averager = _averager(self.starts, self.counted, points)
+        rough, beyond = roughener(points, basis), self._beyond(basis)
+
+        def find(values: Array) -> Array:
+            found = 0 * self.values
+            for _ in range(PASSES):
+                found = found + beyond(rough(values - self.at(points.time, found)) @ averager)
+            return found
+
+        return find
 
     def errors(self, points: Points, basis: Basis, owner: NDArray[np.intp]) -> Array:
-        """Rows (owner, bin) whose cross product is the sampling covariance of `of`.
+        """Rows (owner, bin) whose cross product is the sampling covariance of the detail.
 
         `owner` gives each curve's subject, whose curves count as one observation.
         """
@@ -92,12 +96,13 @@ class Detail:
         squares = np.sum(totals**2, axis=0)
         freedom = max(owners.size - 1, 1)
         variance = _steadied(squares * owners.size / freedom, freedom)
-        return self._beyond(totals * np.sqrt(variance / (squares + TINY)), basis)
+        return self._beyond(basis)(totals * np.sqrt(variance / (squares + TINY)))
 
-    def _beyond(self, averages: Array, basis: Basis) -> Array:
+    def _beyond(self, basis: Basis) -> Callable[[Array], Array]:
+        """What takes their own fit on `basis` off any averages (..., bin)."""
         functions, root = basis(self.times), np.sqrt(self.weights)
-        coefficients = averages * root @ np.linalg.pinv(functions * root, rcond=1e-8)
-        return (averages - coefficients @ functions) * self.kept
+        inverse = np.linalg.pinv(functions * root, rcond=1e-8)
+        return lambda averages: (averages - averages * root @ inverse @ functions) * self.kept
 
 
 def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
@@ -114,7 +119,7 @@ def find_details(groups: Sequence[Points], basis: Basis) -> tuple[Detail, ...]:
     def trimmed(own: Detail, points: Points) -> Detail:
         needs = [whole.at(own.times, mask) for whole, mask in zip(wholes, clear, strict=True)]
         kept = own.kept & np.any(needs, axis=0)
-        return replace(own, kept=kept, values=own.of(points, basis) * kept)
+        return replace(own, kept=kept, values=own.finder(points, basis)(points.values) * kept)
 
     details = list(map(trimmed, wholes, groups))
     typical = averaged([own for own in details if own.kept.any()])[0]
@@ -151,7 +156,7 @@ def measure_detail(points: Points, basis: Basis) -> Detail:
     weights = curves / _steadied(variance * curves / freedom, np.median(freedom))
     enough = (uniform_filter1d(curves, NEIGHBOURS) > LEAST_CURVES) & (curves > 0)
     whole = Detail(starts, (starts + ends) / 2, counted, weights, enough, averages)
-    return replace(whole, values=whole._beyond(averages, basis))
+    return replace(whole, values=whole._beyond(basis)(averages))
 
 
 def beyond_chance(squares: Array) -> NDArray[np.bool_]:

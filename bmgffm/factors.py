@@ -112,9 +112,8 @@ def fit_factors(
             f"Column {columns.group!r} makes {len(curves.groups)} groups "
             f"({listing(curves.groups, 3)}), and the limit is {MOST_GROUPS}. Is it a column of ids?"
         )
-    space = choose_space(curves, n_basis, smooth=smooth)
     published = not (smooth or background)
-    space = replace(space, details=()) if published else space
+    space = choose_space(curves, n_basis, smooth=smooth, detail=not published)
     robust = not published if robust is None else robust
     prior = factor_prior(space, background=background, robust=robust, spike=spike)
     arranged = factor_data(curves, space, prior)

@@ -43,14 +43,16 @@ def settle_errors(
 ) -> tuple[Design, ConcurrentData, list[str]]:
     """The design with its windows, rhythm and drift, the data to match, and notes on them."""
     pilot = _pilot(data, design.prior(), progress)
-    residual = Points(time, data.curve, _residual(pilot, data))
-    if (windows := find_windows(residual, data.features[:, 0], design.surfaces)).size:
+    residual = _residual(pilot, data)
+    windows = find_windows(Points(time, data.curve, residual), data.features[:, 0], design.surfaces)
+    if windows.size:
         design = replace(design, surfaces=replace(design.surfaces, windows=windows))
         data = data._replace(time_basis=design.surfaces.time(time))
         data = data._replace(error_basis=design.error_basis(time))
         pilot = _pilot(data, design.prior(), progress)
+        residual = _residual(pilot, data)
     smooth = SHARE[pilot["serial"]].mean() > LEAST_SHARE
-    design = replace(design, rhythm=learn_rhythm(_residual(pilot, data), data.curve, time, smooth))
+    design = replace(design, rhythm=learn_rhythm(residual, data.curve, time, smooth))
     data = design.filtered(data, time)
     if not drifting and not _anything_drifts(data):
         return design, data, []

@@ -28,8 +28,13 @@ BITS = 11
 TRIAL_CURVES = 300  # the most curves that the choice of size looks at
 
 
-def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True) -> Space:
-    """Standardise `curves`, and take the fewest splines that miss nothing of substance."""
+def choose_space(
+    curves: Curves, size: int | None = None, *, smooth: bool = True, detail: bool = True
+) -> Space:
+    """Standardise `curves`, and take the fewest splines that miss nothing of substance.
+
+    With `detail`, it also holds what those splines miss of the means.
+    """
     if curves.times.size < 2:
         raise DataError(f"Every value is at time {curves.times[0]:g}; curves need two or more.")
     if len(curves.ids) < 2:
@@ -65,7 +70,7 @@ def choose_space(curves: Curves, size: int | None = None, *, smooth: bool = True
         where = "" if flat.all() else f" of {listing(curves.groups[flat])}"
         raise DataError(f"Every curve{where} is constant over time. Is the column of values right?")
     samples = [space.sample(curves, group)[1] for group in range(len(curves.groups))]
-    space = replace(space, details=find_details(samples, space.functions))
+    space = replace(space, details=find_details(samples, space.functions) if detail else ())
     least_bends = _least_bends(curves, trial, space)
     return replace(space, least_bends=least_bends, least_dof=_least_dof(samples, space))
 

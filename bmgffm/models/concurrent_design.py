@@ -122,7 +122,7 @@ def learn_design(rows: Rows, preparation: Preparation, *, linear: bool, correlat
     curve, common = np.unique(rows.curve[at], return_inverse=True)[1], preparation.kind == "common"
     points = Points(time, curve, (rows.response[at] - response.mean()) / size)  # with wild values
     if found := learn_mean_detail(points, surfaces, values, common):
-        standard = standard - found.detail.at(time, found.of(points, surfaces))
+        standard = standard - found.detail.at(time, found.finder(points, surfaces)(points.values))
     basis = surfaces.mean(time)[: max(2, time.size // 10)].T
     about_mean = standard - basis @ np.linalg.lstsq(basis, standard)[0]
     share = max(about_mean.std(), 1e-4)

@@ -5,6 +5,7 @@ could hold it, since their prior is smooth. So it comes off the response and off
 features, as if the mean were free at each time.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -34,18 +35,19 @@ class MeanDetail(NamedTuple):
     common: NDArray[np.bool_]
     trace: float
 
-    def of(self, points: Points, surfaces: SurfaceBasis) -> Array:
-        """The detail (..., bin) of any values in the training rows."""
-        return self.detail.of(points, partial(_smooth, surfaces))
+    def finder(self, points: Points, surfaces: SurfaceBasis) -> Callable[[Array], Array]:
+        """What gives the detail (..., bin) of any values in the training rows."""
+        return self.detail.finder(points, partial(_smooth, surfaces))
 
     def errors(self, points: Points, surfaces: SurfaceBasis, owner: NDArray[np.intp]) -> Array:
         return self.detail.errors(points, partial(_smooth, surfaces), owner)
 
     def removed(self, data: ConcurrentData, time: Array, surfaces: SurfaceBasis) -> ConcurrentData:
         """The training `data` without detail. Its features are changed in place."""
+        find = self.finder(Points(time, data.curve, data.response), surfaces)
 
         def detail(values: Array) -> Array:
-            return self.detail.at(time, self.of(Points(time, data.curve, values), surfaces))
+            return self.detail.at(time, find(values))
 
         for features, common in zip(data.features, self.common, strict=True):
             features -= (1 - common * self.trace) * detail(features)
@@ -67,9 +69,11 @@ def learn_mean_detail(
     detail = measure_detail(response._replace(values=rough), basis)
     if not beyond_chance(detail.values**2 * detail.weights / CAUTION).any():
         return None
+    if not common.any():
+        return MeanDetail(detail, common, trace=0.0)
     noise = detail.errors(response, basis, np.arange(detail.counted.size))
     trace = min(1.0, float(np.linalg.norm(noise) / np.linalg.norm(detail.values)))
-    return MeanDetail(detail, common, trace * bool(common.any()))
+    return MeanDetail(detail, common, trace)
 
 
 def _smooth(surfaces: SurfaceBasis, time: Array) -> Array:

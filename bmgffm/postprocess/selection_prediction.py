@@ -39,19 +39,19 @@ def effect_draws(draws: Draws, design: Design, j: int, z: Array, time: Array) ->
 
 def detail_draws(draws: Draws, design: Design, rows: Rows, prepared: Prepared) -> Array:
     """Draws (sample, bin) of the detail that the effects leave in the training `rows`' response."""
-    detail, surfaces = design.mean_detail, design.surfaces
+    detail, surfaces, at = design.mean_detail, design.surfaces, rows.answered
     assert detail
-    terms = design.terms(rows, prepared, rows.answered)
-    points = partial(Points, rows.time[rows.answered], terms.curve)
-    residual = terms.response.copy()
-    result = np.tile(detail.of(points(residual), surfaces), (draws["dof"].size, 1))
-    for j in np.flatnonzero(draws["included"].any(axis=(0, 1))):
-        columns = block(terms.features[j], terms.time_basis)
+    time, residual = rows.time[at], (rows.response[at] - design.origin) / design.unit
+    points = Points(time, np.unique(rows.curve[at], return_inverse=True)[1], residual)
+    find, time_basis = detail.finder(points, surfaces), surfaces.time(time)
+    result = np.tile(find(residual), (draws["dof"].size, 1))
+    for j in np.flatnonzero(draws["included"].any(axis=(0, 1))).tolist():
+        columns = block(surfaces.features(j, prepared.values[j, at]), time_basis)
         coefficients = pooled(draws["coefficients"][:, :, j])
-        result -= coefficients @ detail.of(points(columns), surfaces)
-        residual -= coefficients.mean(axis=0) @ columns
-    owner = rows.subjects.owner if rows.subjects else np.arange(terms.curve[-1] + 1)
-    errors = detail.errors(points(residual), surfaces, owner)
+        result -= coefficients @ find(columns)
+        residual = residual - coefficients.mean(axis=0) @ columns
+    owner = rows.subjects.owner if rows.subjects else np.arange(points.curve[-1] + 1)
+    errors = detail.errors(points._replace(values=residual), surfaces, owner)
     return design.unit * (result + normal_draws(errors, len(result), seed=0))
 
 

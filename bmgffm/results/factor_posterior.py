@@ -160,10 +160,17 @@ class FactorPosterior:
 
     def detail_errors(self, times: Array) -> Iterator[Array]:
         """For each group, if there is detail, rows whose cross product is its covariance."""
+        for detail, errors in zip(self.space.details, self._binned_errors, strict=True):
+            yield detail.at(times, errors)
+
+    @cached_property
+    def _binned_errors(self) -> list[Array]:
+        errors = []
         for group, detail in enumerate(self.space.details):
             chosen, points = self.space.sample(self.curves, group)
             owner = self.owners[group][chosen] if np.isfinite(self.freedom[group]) else chosen
-            yield detail.at(times, detail.errors(points, self.space.functions, owner))
+            errors.append(detail.errors(points, self.space.functions, owner))
+        return errors
 
     @cached_property
     def detail_trust(self) -> float:

@@ -30,3 +30,15 @@ def test_large_stacks_agree_with_numpy(batch):
     expected = root, np.linalg.solve(cross, rows.mT), abs(root.mT), np.linalg.eigvalsh(cross)
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3, 7, 7), (4, 48, 48)])
+def test_the_looped_factor_reads_one_triangle_and_flags_indefinite_matrices(shape, monkeypatch):
+    monkeypatch.setattr(linalg, "RECENT_JAX", True)
+    root = np.tril(np.random.default_rng(0).uniform(0.1, 0.2, shape)) + np.eye(shape[-1])
+    lower = np.tril(root @ root.mT)
+    with jax.enable_x64(True):
+        found = np.asarray(linalg.cholesky(lower))
+        lower[..., -1, -1] = -1
+        assert np.isnan(linalg.log_det(linalg.cholesky(lower))).all()
+    np.testing.assert_allclose(found, root, atol=1e-12)

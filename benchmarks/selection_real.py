@@ -61,18 +61,20 @@ def speed(folder: Path, seed: int, grpreg: Grpreg) -> None:
     table = bike(folder, seed)
     cold, warm = (timed(bmgffm.select_covariates, table, draws=1, warmup=0)[1] for _ in range(2))
     print(f"Imports and compilation: {cold - warm:.1f} s")
-    bayesian = []
-    for own_seed in range(seed, seed + 5):
-        fit, seconds = timed(bmgffm.select_covariates, table, seed=own_seed)
+    bayesian, peers = [], {"scad": [], "mcp": []}
+    for turn, size in enumerate(BASIS_SIZES):  # in turns, since a machine's speed drifts
+        fit, seconds = timed(bmgffm.select_covariates, table, seed=seed + turn)
         bayesian.append(seconds)
         print(f"Bayesian: {seconds:.1f} s, {fit.selected}. {fit.verdict}", flush=True)
+        for penalty, parts in peers.items():
+            parts.append(PeerSelection(grpreg, table, penalty, list(product([size], BASIS_SIZES))))
     own = peer = 0.0
-    for penalty in ("scad", "mcp"):
+    for penalty, parts in peers.items():
         fit, seconds = timed(bmgffm.select_penalized, table, penalty=penalty)
-        theirs = PeerSelection(grpreg, table, penalty, list(product(BASIS_SIZES, BASIS_SIZES)))
-        own, peer = own + seconds, peer + theirs.seconds
+        theirs, best = sum(x.seconds for x in parts), min(parts, key=lambda x: x.ebic)
+        own, peer = own + seconds, peer + theirs
         print(f"{penalty}: {seconds:.1f} s, {fit.selected}")
-        print(f"grpreg {penalty}: {theirs.seconds:.0f} s, {theirs.selected}", flush=True)
+        print(f"grpreg {penalty}: {theirs:.0f} s, {best.selected}")
     print(f"grpreg / select_penalized: {peer / own:.0f}")
     print(f"grpreg / median select_covariates: {peer / np.median(bayesian):.0f}")
 

@@ -114,14 +114,17 @@ def sweeps(options: argparse.Namespace) -> None:
     mixed = simulate("mixed", SEEDS[0])[0]
     many = SCENARIOS["sparse"] | {"sizes": (3000, 3000)}
     tables = {
-        "mixed": (mixed, 2000),
-        "mixed, 3% missing": (mixed.sample(frac=0.97, random_state=0), 2000),
-        "sparse": (simulate("sparse", SEEDS[0])[0], 200),
-        "sparse, ten times over": (bmgffm.simulate(**many, seed=SEEDS[0])[0], 100),
+        "mixed": (mixed, 500),
+        "mixed, 3% missing": (mixed.sample(frac=0.97, random_state=0), 500),
+        "sparse": (simulate("sparse", SEEDS[0])[0], 100),
+        "sparse, ten times over": (bmgffm.simulate(**many, seed=SEEDS[0])[0], 25),
     }
-    for name, (table, count) in tables.items():
-        fit = fit_groups(table, chains=1, warmup=100, draws=1)
-        print(f"A sweep of {name}: {1000 * timed(fit.sample_more, count)[1] / count:.2f} ms")
+    fits = [(fit_groups(x, chains=1, warmup=100, draws=1), count) for x, count in tables.values()]
+    turns = [  # since a machine's speed drifts
+        [1000 * timed(fit.sample_more, count)[1] / count for fit, count in fits] for _ in range(4)
+    ]
+    for name, times in zip(tables, np.median(turns, axis=0), strict=True):
+        print(f"A sweep of {name}: {times:.2f} ms")
 
 
 def rsp(options: argparse.Namespace) -> None:

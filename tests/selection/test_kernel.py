@@ -1,6 +1,5 @@
 """The kernel samples exactly the posterior of the NumPyro model."""
 
-from functools import partial
 from itertools import product
 
 import jax
@@ -13,13 +12,13 @@ from scipy.special import betaln, softmax
 from scipy.stats import multivariate_normal, multivariate_t
 
 from bmgffm.covariates.surfaces import COLUMNS, block
-from bmgffm.inference.selection import State, moves, start
+from bmgffm.inference.selection import State, start
 from bmgffm.inference.selection.blocks import gram
 from bmgffm.inference.selection.chain import given_neighbours
 from bmgffm.inference.selection.errors import Errors, curve_log_likelihood, own_errors, whitening
 from bmgffm.inference.selection.kernel import step
 from bmgffm.inference.selection.layout import row_slots
-from bmgffm.inference.selection.moves import Effects, residual_of, update_effects
+from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
 from bmgffm.inference.selection.shared import SharedErrors
 from bmgffm.models.concurrent import NONLINEAR_SHARE, SHARES, concurrent_model
 from bmgffm.models.rhythm import rhythm_filter
@@ -184,11 +183,13 @@ def test_inclusion_equals_exact_enumeration():
     def chain(effects, packed):
         white = whitening(errors, packed)
 
-        def sweep(carry, key):
-            carry = update_effects(key, *carry, white, packed, False)
+        def sweep(carry, keys):
+            carry = update_pair(
+                keys[0], *update_singles(keys[1], *carry, white, packed, False), white, packed
+            )
             return carry, jnp.where(carry[0].included, carry[0].slab, -1)[1:4]
 
-        keys = jax.random.split(jax.random.key(0), 6000)
+        keys = jax.random.split(jax.random.key(0), (6000, 2))
         return lax.scan(sweep, (effects, residual_of(effects, packed)), keys)[1]
 
     effects = start(packed, np.random.default_rng(0), 0).effects
@@ -221,22 +222,6 @@ def test_gram_and_likelihood_equal_the_dense_formulas_across_tiles():
         own = data.curve == i
         student = multivariate_t(shape=covariance[np.ix_(own, own)] / errors.spread[i], df=5)
         assert likelihood[i] == pytest.approx(student.logpdf(data.response[own]))
-
-
-def test_a_pairs_likelihood_gives_that_of_each_block():
-    packed, rng = pack_tightly(*problem(COUNTS)), np.random.default_rng(0)
-    effects = start(packed, rng, 0).effects._replace(coefficients=rng.normal(size=(5, COLUMNS)))
-    pair = np.array([2, 1])
-
-    @partial(jax.jit, compiler_options=ONCE)
-    def likelihood(blocks, effects, packed):
-        white = whitening(some_errors(packed), packed)
-        return moves._likelihood(blocks, effects, packed.response, white, packed)
-
-    joint, alone = (likelihood(blocks, effects, packed) for blocks in (pair, pair[1:]))
-    given = moves._given_other(1, joint, effects.coefficients[pair])
-    for found, expected in zip(given, alone, strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 def correlation_along(link):

@@ -151,3 +151,15 @@ def test_selection_at_a_false_discovery_rate():
     probability = np.array([0.5, 1.0, 0.88, 0.99])
     assert at_false_discovery_rate(probability, 0.05).tolist() == [False, True, True, True]
     assert at_false_discovery_rate(probability, 0.01).tolist() == [False, True, False, True]
+
+
+def test_an_effect_moves_freely_among_many_near_duplicates():
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 16)
+    waves = np.cos(np.pi * np.outer(np.arange(5), time)) / np.arange(1, 6)[:, None]
+    common, error, *own = rng.normal(size=(14, 30, 5)) @ waves
+    columns = {f"x{j}": common + 0.02 * x for j, x in enumerate(own)}
+    columns |= {"y": rng.normal(common + 0.7 * error, 0.5), "id": np.arange(30)[:, None]}
+    flat = {name: np.broadcast_to(x, common.shape).ravel() for name, x in columns.items()}
+    table = pd.DataFrame(flat).assign(time=np.tile(time, 30))
+    fit = bmgffm.select_covariates(table, chains=2, draws=300)
+    assert fit.diagnostics().filter(regex="^included", axis=0)["ess_bulk"].median() > 90

@@ -11,7 +11,7 @@ from bmgffm.covariates.surfaces import COLUMNS
 from bmgffm.inference.driver import Kernel
 from bmgffm.inference.selection.errors import Errors, own_errors, update_errors, whitening
 from bmgffm.inference.selection.layout import Packed
-from bmgffm.inference.selection.moves import Effects, residual_of, update_effects
+from bmgffm.inference.selection.moves import Effects, residual_of, update_pair, update_singles
 from bmgffm.inference.selection.shared import SharedErrors, update_shared
 from bmgffm.models.concurrent import SHARES, SIZES
 
@@ -59,18 +59,19 @@ def start(data: Packed, rng: np.random.Generator, chain: int) -> State:
 
 
 def step(key: Array, state: State, data: Packed, warmth: Array) -> State:
-    """Update the curves' own errors, the effects, then the shared errors.
+    """Update the curves' own errors, each block alone, a pair of blocks, then the shared errors.
 
     The blocks' moves integrate out the shared errors' scores, so those are drawn last.
     """
-    errors_key, effects_key, subjects_key, drift_key = jax.random.split(key, 4)
+    errors_key, singles_key, pair_key, subjects_key, drift_key = jax.random.split(key, 5)
     effects, errors, subjects, drift = state
     residual = residual_of(effects, data)
     scores, precision, _ = subjects or (None, None, None)
     own = own_errors(residual, scores, drift.scores if drift else None, data)
     errors = update_errors(errors_key, errors, own, data)
     white = whitening(errors, data, precision, drift.precision if drift else None)
-    effects, residual = update_effects(effects_key, effects, residual, white, data, warmth < 1)
+    effects, residual = update_singles(singles_key, effects, residual, white, data, warmth < 1)
+    effects, residual = update_pair(pair_key, effects, residual, white, data)
     if shared := white.pooling:
         linear = shared.carrier @ white.smooth(residual, data)
         if subjects and shared.subjects:

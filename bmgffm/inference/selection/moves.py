@@ -16,7 +16,7 @@ from bmgffm.inference.selection.errors import Whitening
 from bmgffm.inference.selection.layout import Packed
 from bmgffm.models.concurrent import SHARES, SIZES
 
-__all__ = ["Effects", "residual_of", "update_effects"]
+__all__ = ["Effects", "residual_of", "update_pair", "update_singles"]
 
 Carry = TypeVar("Carry")
 
@@ -37,14 +37,6 @@ class Effects(NamedTuple):
     attention: Array  # the chance that a block which is out is visited; fixed after warm-up
 
 
-class _Drawn(NamedTuple):
-    """New values for one or two blocks, with their coefficients joined."""
-
-    included: Array
-    slab: Array
-    coefficients: Array
-
-
 def residual_of(effects: Effects, data: Packed) -> Array:
     """The response less every included block."""
     return _for_each(
@@ -54,46 +46,10 @@ def residual_of(effects: Effects, data: Packed) -> Array:
     )
 
 
-def update_effects(
+def update_singles(
     key: Array, effects: Effects, residual: Array, white: Whitening, data: Packed, adapt: Array
 ) -> tuple[Effects, Array]:
-    """Update a pair of similar blocks, then each block alone.
-
-    The pair is picked whatever is included, so its blocks may come first and reuse its likelihood.
-    """
-    pick_key, pair_key, singles_key = jax.random.split(key, 3)
-    pair, picked = _pick_pair(pick_key, effects.attention, data)
-    known = picked & effects.included[pair].any()
-
-    def move() -> tuple[Effects, Array, tuple[Array, Array]]:
-        likelihood = _likelihood(pair, effects, residual, white, data)
-        drawn = _draw_pair(pair_key, pair, likelihood, effects, data)
-        return *_adopt(pair, drawn, effects, residual, data), likelihood
-
-    blank = jnp.zeros((2 * COLUMNS,) * 2), jnp.zeros(2 * COLUMNS)
-    effects, residual, joint = lax.cond(known, move, lambda: (effects, residual, blank))
-    first = picked & (pair[:, None] == np.arange(effects.included.size)).any(axis=0)
-
-    def likelihood(j: Array, effects: Effects, residual: Array) -> tuple[Array, Array]:
-        return lax.cond(
-            known & first[j],
-            lambda: _given_other(jnp.argmax(pair == j), joint, effects.coefficients[pair]),
-            lambda: _likelihood(j[None], effects, residual, white, data),
-        )
-
-    return _update_singles(singles_key, effects, residual, likelihood, first, data, adapt)
-
-
-def _update_singles(
-    key: Array,
-    effects: Effects,
-    residual: Array,
-    likelihood: Callable[[Array, Effects, Array], tuple[Array, Array]],
-    first: Array,
-    data: Packed,
-    adapt: Array,
-) -> tuple[Effects, Array]:
-    """Visit every block that is in and some of those that are out, starting with the `first`.
+    """Visit, in random order, every block that is in and some of those that are out.
 
     A visit draws among being out and twelve slabs around the present one. Most covariates are
     hopeless, so one that is out is visited only with probability q, its `attention`. The weight of
@@ -113,7 +69,7 @@ def _update_singles(
         log_out = jnp.where(j == 0, -jnp.inf, jnp.log(effects.attention[j]))
 
         sd = jnp.vstack([data.slab_sd[jnp.minimum(j, 1), window], jnp.zeros(COLUMNS)])
-        candidates = collapse(*likelihood(j, effects, residual), sd)
+        candidates = collapse(*_likelihood(j[None], effects, residual, white, data), sd)
         choice = choose(draws[j, 2], jnp.append(log_in, log_out) + candidates.evidence)
         present = jnp.where(effects.included[j], jnp.argmax(window == slab), SIZES)
         (fresh,) = normals(jax.random.fold_in(normal_key, j), (COLUMNS,))
@@ -128,46 +84,58 @@ def _update_singles(
         return effects._replace(attention=effects.attention.at[j].set(attention)), residual
 
     due = (effects.included | (lottery < effects.attention)) & (blocks <= data.covariates)
-    return _for_each(due * (order + (blocks == 0) + 2 * first), visit, (effects, residual))
+    return _for_each(due * (order + (blocks == 0)), visit, (effects, residual))
 
 
-def _pick_pair(key: Array, attention: Array, data: Packed) -> tuple[Array, Array]:
-    """A block that gets much attention and a partner that it asks for; and whether there is one."""
-    first, second = uniforms(key, (), ())
-    weights = jnp.cumsum(attention**2 * data.partners.any(axis=1))
-    j = jnp.sum(weights < first * jnp.maximum(weights[-1], 1.0))
-    k = jnp.sum(jnp.cumsum(data.partners[j % attention.size]) < second)
-    pair = jnp.stack([j, k])
-    return pair % attention.size, jnp.all(pair < attention.size)
+def update_pair(
+    key: Array, effects: Effects, residual: Array, white: Whitening, data: Packed
+) -> tuple[Effects, Array]:
+    """Let an included block and a similar one trade places or share the work.
 
-
-def _draw_pair(
-    key: Array, pair: Array, likelihood: tuple[Array, Array], effects: Effects, data: Packed
-) -> _Drawn:
-    """Let two blocks, of which at least one is in, trade places or share the work."""
+    An included block that has partners is picked at random, and it asks for one. The chance of
+    picking this pair depends on which are in, so it multiplies each candidate's weight.
+    """
+    blocks = effects.included.size
     uniform_key, normal_key = jax.random.split(key)
-    (draws,) = uniforms(uniform_key, (PAIR_ROUNDS, 4))
-    (noise,) = normals(normal_key, (2 * COLUMNS,))  # only the last round's draw is kept
-    log_prior = _pair_log_prior(pair, effects, data)
+    first, second, draws = uniforms(uniform_key, (blocks,), (), (PAIR_ROUNDS, 4))
+    askers = effects.included & data.partners.any(axis=1)
+    j = jnp.argmax(askers * first)
+    k = jnp.sum(jnp.cumsum(data.partners[j]) < second)
 
-    def next_round(count: Array, now: _Drawn) -> _Drawn:
-        # Half the time, both blocks being in goes with other shares: see `_hand_over`.
-        twist, both = draws[count, 3] < 0.5, _PAIR_INCLUDED.all(axis=1, keepdims=True)
-        own = _slab(draws[count, :2], now.included, now.slab, data.slab_log_weights[pair])
-        slab = _hand_over(own[_PAIR_SLAB], twist & (both != now.included.all()))
-        sd = data.slab_sd[jnp.minimum(pair, 1), slab] * _PAIR_INCLUDED[..., None]
-        candidates = collapse(*likelihood, sd.reshape(len(sd), -1))
-        weights = log_prior + data.slab_log_weights[pair, slab].sum(axis=1)
-        choice = choose(draws[count, 2], weights + candidates.evidence)
-        included = jnp.asarray(_PAIR_INCLUDED == 1)[choice]
-        return _Drawn(included, slab[choice], candidates.coefficients(choice, noise))
+    def move() -> tuple[Effects, Array]:
+        pair = jnp.stack([j, k])
+        likelihood = _likelihood(pair, effects, residual, white, data)
+        log_prior = _pair_log_prior(pair, askers, effects, data)
+        (noise,) = normals(normal_key, (2 * COLUMNS,))  # only the last round's draw is kept
 
-    old = _Drawn(effects.included[pair], effects.slab[pair], effects.coefficients[pair].ravel())
-    new = lax.fori_loop(0, PAIR_ROUNDS, next_round, old)
-    # One block that stays as it was keeps its coefficients, or their reflection would be lost.
-    same = jnp.all((new.included == old.included) & ((new.slab == old.slab) | ~old.included))
-    kept = jnp.where(same & ~old.included.all(), old.coefficients, new.coefficients)
-    return new._replace(coefficients=kept)
+        def next_round(count: Array, now: _Drawn) -> _Drawn:
+            # Half the time, both blocks being in goes with other shares: see `_hand_over`.
+            twist, both = draws[count, 3] < 0.5, _PAIR_INCLUDED.all(axis=1, keepdims=True)
+            own = _slab(draws[count, :2], now.included, now.slab, data.slab_log_weights[pair])
+            slab = _hand_over(own[_PAIR_SLAB], twist & (both != now.included.all()))
+            sd = data.slab_sd[jnp.minimum(pair, 1), slab] * _PAIR_INCLUDED[..., None]
+            candidates = collapse(*likelihood, sd.reshape(len(sd), -1))
+            weights = log_prior + data.slab_log_weights[pair, slab].sum(axis=1)
+            choice = choose(draws[count, 2], weights + candidates.evidence)
+            included = jnp.asarray(_PAIR_INCLUDED == 1)[choice]
+            return _Drawn(included, slab[choice], candidates.coefficients(choice, noise))
+
+        old = _Drawn(effects.included[pair], effects.slab[pair], effects.coefficients[pair].ravel())
+        new = lax.fori_loop(0, PAIR_ROUNDS, next_round, old)
+        # One block that stays as it was keeps its coefficients, or their reflection would be lost.
+        same = jnp.all((new.included == old.included) & ((new.slab == old.slab) | ~old.included))
+        kept = jnp.where(same & ~old.included.all(), old.coefficients, new.coefficients)
+        return _adopt(pair, new._replace(coefficients=kept), effects, residual, data)
+
+    return lax.cond(askers.any() & (k < blocks), move, lambda: (effects, residual))
+
+
+class _Drawn(NamedTuple):
+    """New values for one or two blocks, with their coefficients joined."""
+
+    included: Array
+    slab: Array
+    coefficients: Array
 
 
 def _likelihood(
@@ -176,12 +144,6 @@ def _likelihood(
     """The precision and linear term of the likelihood of some blocks, given all the others."""
     precision, linear = gram(blocks, residual, white, data)
     return precision, linear + precision @ effects.coefficients[blocks].ravel()
-
-
-def _given_other(side: Array, joint: tuple[Array, Array], present: Array) -> tuple[Array, Array]:
-    """The likelihood of one `side` of a pair, from the `joint` one and the `present` values."""
-    precision, linear = joint[0].reshape(2, COLUMNS, 2, COLUMNS)[side], joint[1].reshape(2, -1)
-    return precision[:, side], linear[side] - precision[:, 1 - side] @ present[1 - side]
 
 
 def _adopt(
@@ -223,13 +185,18 @@ def _hand_over(slab: Array, where: Array) -> Array:
     return jnp.where(where & (slab % SHARES < 2), slab ^ 1, slab)
 
 
-def _pair_log_prior(pair: Array, effects: Effects, data: Packed) -> Array:
-    """For each candidate, the prior of its inclusions."""
+def _pair_log_prior(pair: Array, askers: Array, effects: Effects, data: Packed) -> Array:
+    """For each candidate, the prior of its inclusions times the chance of picking this pair."""
+    other_askers = askers.sum() - askers[pair].sum()
+    asks = _PAIR_INCLUDED @ data.partners[pair, pair[::-1]]
     is_covariate = pair > 0
     others = _count(effects) - jnp.sum(effects.included[pair] & is_covariate)
     added = jnp.sum(_PAIR_INCLUDED * is_covariate, axis=1)
-    log_prior = jnp.where(added >= 1, _log_odds(others, data), 0.0)
-    log_prior += jnp.where(added == 2, _log_odds(others + 1, data), 0.0)
+    log_prior = (
+        jnp.log(asks / (other_askers + _PAIR_INCLUDED.sum(axis=1)))
+        + jnp.where(added >= 1, _log_odds(others, data), 0.0)
+        + jnp.where(added == 2, _log_odds(others + 1, data), 0.0)
+    )
     return jnp.where(jnp.all(is_covariate | (_PAIR_INCLUDED == 1), axis=1), log_prior, -jnp.inf)
 
 
